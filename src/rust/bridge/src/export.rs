@@ -1,0 +1,168 @@
+//! Columns as bare R vectors. R puts their classes back.
+
+use std::ffi::c_char;
+
+use extendr_api::SEXP;
+use extendr_api::prelude::*;
+use foldhash::{HashMap, HashMapExt};
+use millrace_engine::data::{Batch, Cell, Column, Dictionary, FOREIGN, NA_INT, Objects, Text};
+use millrace_engine::error::{Error, Result};
+
+use crate::session::{Held, R_NilValue, guarded};
+
+const LGLSXP: u32 = 10;
+const INTSXP: u32 = 13;
+const REALSXP: u32 = 14;
+pub const STRSXP: u32 = 16;
+pub const NATIVE: i32 = 0;
+pub const UTF8: i32 = 1;
+
+#[allow(clashing_extern_declarations)]
+unsafe extern "C" {
+    fn Rf_allocVector(kind: u32, length: isize) -> SEXP;
+    fn Rf_mkCharLenCE(bytes: *const c_char, length: i32, encoding: i32) -> SEXP;
+    fn INTEGER(vector: SEXP) -> *mut i32;
+    fn REAL(vector: SEXP) -> *mut f64;
+    fn STRING_PTR_RO(vector: SEXP) -> *const SEXP;
+    pub fn SET_STRING_ELT(vector: SEXP, at: isize, string: SEXP);
+    pub static R_NaString: SEXP;
+}
+
+pub fn allocate(kind: u32, length: usize) -> Result<Robj> {
+    // SAFETY: the closure owns nothing.
+    unsafe { guarded(|| Rf_allocVector(kind, length as isize)) }
+}
+
+/// Page faults are most of the cost of filling a large new vector, and huge pages have fewer.
+#[cfg(target_os = "linux")]
+fn advise_huge_pages(start: *mut u8, bytes: usize) {
+    const HUGE: usize = 2 << 20;
+    if bytes >= 4 * HUGE {
+        let skip = start.align_offset(HUGE);
+        // SAFETY: the range is inside the vector, and advice changes no contents.
+        unsafe {
+            libc::madvise(start.add(skip).cast(), (bytes - skip) / HUGE * HUGE, libc::MADV_HUGEPAGE)
+        };
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn advise_huge_pages(_: *mut u8, _: usize) {}
+
+fn numbers<T: Cell>(kind: u32, pieces: &[Column]) -> Result<Robj> {
+    let rows = pieces.iter().map(Column::rows).sum();
+    let vector = allocate(kind, rows)?;
+    assert_eq!(size_of::<T>(), if kind == REALSXP { 8 } else { 4 });
+    // SAFETY: the vector is new, and has room for just these pieces.
+    unsafe {
+        let mut to: *mut T =
+            if kind == REALSXP { REAL(vector.get()).cast() } else { INTEGER(vector.get()).cast() };
+        advise_huge_pages(to.cast(), rows * size_of::<T>());
+        for piece in pieces.iter().filter(|piece| piece.rows() > 0) {
+            let cells = piece.cells::<T>()?;
+            to.copy_from_nonoverlapping(cells.as_ptr(), cells.len());
+            to = to.add(cells.len());
+        }
+    }
+    Ok(vector)
+}
+
+/// Makes an R string for each code, and puts them in `vector` from position `start`.
+///
+/// # Safety
+/// `vector` must be a character vector with room for them.
+unsafe fn make_strings(
+    vector: &Robj,
+    start: usize,
+    dictionary: &Dictionary,
+    codes: impl Iterator<Item = u32>,
+) -> Result<()> {
+    let mut codes = (start as isize..).zip(codes);
+    // SAFETY: the closure only borrows, and each string is stored before the next is made.
+    let made = unsafe {
+        guarded(|| {
+            for (at, code) in codes.by_ref() {
+                let (encoding, bytes) = match dictionary.bytes(code) {
+                    [FOREIGN, encoding, bytes @ ..] => (i32::from(*encoding), bytes),
+                    bytes => (UTF8, bytes),
+                };
+                let make = || Rf_mkCharLenCE(bytes.as_ptr().cast(), bytes.len() as i32, encoding);
+                SET_STRING_ELT(vector.get(), at, if code == 0 { R_NaString } else { make() });
+            }
+            R_NilValue
+        })
+    };
+    made.map(drop)
+}
+
+fn held(handle: &(dyn std::any::Any + Send + Sync)) -> Result<&Robj> {
+    handle.downcast_ref::<Held>().ok_or_else(|| Error::internal("A handle is not R's."))?.get()
+}
+
+fn strings(pieces: &[Column]) -> Result<Robj> {
+    let (vector, mut start) = (allocate(STRSXP, pieces.iter().map(Column::rows).sum())?, 0);
+    for piece in pieces {
+        let Text { codes, dictionary } = piece.text()?;
+        if dictionary.host_copy.get().is_none() && dictionary.codes() < codes.len() {
+            let copy = allocate(STRSXP, dictionary.codes())?;
+            // SAFETY: `copy` has just been made with this length.
+            unsafe { make_strings(&copy, 0, dictionary, 0..dictionary.codes() as u32)? };
+            dictionary.host_copy.get_or_init(|| Box::new(Held::new(copy)));
+        }
+        // SAFETY: `vector` has room for every piece, and a copy has a string for every code.
+        unsafe {
+            if let Some(copy) = dictionary.host_copy.get() {
+                let entries = std::slice::from_raw_parts(
+                    STRING_PTR_RO(held(copy.as_ref())?.get()),
+                    dictionary.codes(),
+                );
+                for (at, &code) in (start as isize..).zip(codes.iter()) {
+                    SET_STRING_ELT(vector.get(), at, entries[code as usize]);
+                }
+            } else {
+                make_strings(&vector, start, dictionary, codes.iter().copied())?;
+            }
+        }
+        start += codes.len();
+    }
+    Ok(vector)
+}
+
+/// The vectors that the rows come from, and each row's place in them end to end.
+fn objects(objects: &Objects) -> Result<Robj> {
+    let (mut parts, mut starts, mut rows) = (Vec::new(), HashMap::new(), 0);
+    let places = objects.locate().map(|place| {
+        let Some((part, row)) = place else { return NA_INT };
+        let start = starts.entry(part).or_insert_with(|| {
+            parts.push(&objects.parts[part]);
+            rows += objects.parts[part].rows;
+            rows - objects.parts[part].rows
+        });
+        (*start + row) as i32
+    });
+    let places = numbers::<i32>(INTSXP, &[Column::Integer(places.collect())])?;
+    let parts: Vec<_> =
+        parts.iter().map(|part| held(part.handle.as_ref()).cloned()).collect::<Result<_>>()?;
+    Ok(list!(parts = List::from_values(parts), places = places).into())
+}
+
+/// One vector from the pieces of a column.
+pub fn pieces(pieces: &[Column]) -> Result<Robj> {
+    let alike = pieces.iter().all(|piece| piece.kind() == pieces[0].kind());
+    match pieces.first().filter(|_| alike) {
+        Some(Column::Logical(_)) => numbers::<i32>(LGLSXP, pieces),
+        Some(Column::Integer(_)) => numbers::<i32>(INTSXP, pieces),
+        Some(Column::Double(_)) => numbers::<f64>(REALSXP, pieces),
+        Some(Column::Long(_)) => numbers::<i64>(REALSXP, pieces),
+        Some(Column::Text(_)) => strings(pieces),
+        Some(Column::Object(only)) if pieces.len() == 1 => objects(only),
+        _ => self::pieces(&[Column::concat(pieces)?]),
+    }
+}
+
+/// As `list(rows, columns)`.
+pub fn batch(batch: &Batch) -> Result<Robj> {
+    let columns = batch.columns().iter().map(|(_, column)| pieces(std::slice::from_ref(column)));
+    let columns = List::from_values(columns.collect::<Result<Vec<_>>>()?);
+    Ok(list!(rows = batch.rows() as i32, columns = columns).into())
+}

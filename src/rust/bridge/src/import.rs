@@ -1,0 +1,175 @@
+//! R vectors as columns. Numbers are borrowed; text becomes a dictionary.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use arrow_buffer::{Buffer, ScalarBuffer};
+use extendr_api::SEXP;
+use extendr_api::prelude::*;
+use foldhash::{HashMap, HashMapExt};
+use millrace_engine::data::{
+    Batch, Cell, Column, Dictionary, FOREIGN, HostVector, Objects, Text, Values,
+};
+use millrace_engine::error::{Error, Result};
+
+use crate::export::{NATIVE, R_NaString, SET_STRING_ELT, STRSXP, UTF8, allocate};
+use crate::session::{Held, R_NilValue, guarded};
+
+/// The class of `list(vector, size)`, which wraps a column that only R understands.
+pub const OBJECTS: &str = "mill_objects";
+const LATIN1: i32 = 2;
+/// Shorter vectors are copied, which is quicker than keeping them alive.
+const BORROW_FROM: usize = 512;
+
+unsafe extern "C" {
+    fn DATAPTR_RO(vector: SEXP) -> *const c_void;
+    fn R_CHAR(string: SEXP) -> *const c_char;
+    fn Rf_getCharCE(string: SEXP) -> i32;
+    fn Rf_translateCharUTF8(string: SEXP) -> *const c_char;
+    fn vmaxget() -> *mut c_void;
+    fn vmaxset(mark: *const c_void);
+}
+
+/// # Safety
+/// `T` must be the element type of `vector`.
+unsafe fn elements<T>(vector: &Robj) -> Result<&[T]> {
+    if vector.is_empty() {
+        return Ok(&[]);
+    }
+    let mut start = std::ptr::null();
+    // SAFETY: the closure only borrows. It is guarded because an ALTREP vector may run any code to
+    // expand itself. After that its memory stays put while it lives.
+    unsafe {
+        guarded(|| {
+            start = DATAPTR_RO(vector.get());
+            R_NilValue
+        })?;
+        Ok(std::slice::from_raw_parts(start.cast(), vector.len()))
+    }
+}
+
+/// # Safety
+/// As for [`elements`].
+unsafe fn numbers<T: Cell>(vector: &Robj) -> Result<Values<T>> {
+    // SAFETY: the caller's promise.
+    let values: &[T] = unsafe { elements(vector)? };
+    if values.len() < BORROW_FROM {
+        return Ok(values.to_vec().into());
+    }
+    let (start, owner) = (NonNull::from(values).cast(), Arc::new(Held::new(vector.clone())));
+    // SAFETY: `owner` keeps the vector alive, and its reference makes R copy before any change.
+    let buffer = unsafe { Buffer::from_custom_allocation(start, size_of_val(values), owner) };
+    Ok(ScalarBuffer::from(buffer).into())
+}
+
+/// Adds a string as UTF-8 or, if it is not valid, as its own bytes. Returns its encoding unless
+/// it is ASCII.
+///
+/// # Safety
+/// `string` must be a live `CHARSXP`.
+unsafe fn push(dictionary: &mut Dictionary, string: SEXP) -> Result<Option<i32>> {
+    // SAFETY: R's strings end in a NUL.
+    let (bytes, encoding) =
+        unsafe { (CStr::from_ptr(R_CHAR(string)).to_bytes(), Rf_getCharCE(string)) };
+    if bytes.is_ascii() || (encoding == UTF8 && str::from_utf8(bytes).is_ok()) {
+        dictionary.push(bytes);
+        return Ok((!bytes.is_ascii()).then_some(UTF8));
+    }
+    let mut translated = Vec::new();
+    if encoding == NATIVE || encoding == LATIN1 {
+        // SAFETY: the closure only borrows, and copies R's buffer before it frees it.
+        unsafe {
+            guarded(|| {
+                let mark = vmaxget();
+                translated.extend(CStr::from_ptr(Rf_translateCharUTF8(string)).to_bytes());
+                vmaxset(mark);
+                R_NilValue
+            })?;
+        }
+    }
+    // R spells a byte that it cannot translate as `<ff>`.
+    let brackets = |text: &[u8]| text.iter().filter(|&&byte| byte == b'<').count();
+    let exact = !translated.is_empty()
+        && brackets(&translated) == brackets(bytes)
+        && str::from_utf8(&translated).is_ok();
+    dictionary.push(&if exact { translated } else { [&[FOREIGN, encoding as u8], bytes].concat() });
+    Ok(Some(encoding))
+}
+
+/// R keeps one copy of each string in each encoding, so rows are told apart by address.
+fn text(vector: &Robj) -> Result<Text> {
+    // SAFETY: the caller has checked that it is a character vector; `NA` is a constant.
+    let (strings, na): (&[SEXP], _) = unsafe { (elements(vector)?, R_NaString) };
+    let (mut known, mut distinct) = (HashMap::new(), vec![na]);
+    known.insert(na, 0);
+    let code = |&string: &SEXP| {
+        *known.entry(string).or_insert_with(|| {
+            distinct.push(string);
+            distinct.len() as u32 - 1
+        })
+    };
+    let codes: Vec<u32> = strings.iter().map(code).collect();
+    let (mut dictionary, mut encodings) = (Dictionary::default(), 0_u32);
+    for &string in &distinct[1..] {
+        // SAFETY: `vector` keeps its strings alive.
+        encodings |=
+            unsafe { push(&mut dictionary, string)? }.map_or(0, |encoding| 1 << (encoding & 31));
+    }
+    if strings.len() > 1 {
+        let copy = allocate(STRSXP, distinct.len())?;
+        for (at, &string) in (0..).zip(&distinct) {
+            // SAFETY: `copy` is a character vector of this length.
+            unsafe { SET_STRING_ELT(copy.get(), at, string) };
+        }
+        dictionary.host_copy.get_or_init(|| Box::new(Held::new(copy)));
+    }
+    Ok(Text::new(
+        codes,
+        if encodings.count_ones() > 1 { dictionary } else { dictionary.known_distinct() },
+    ))
+}
+
+fn pair(list: &Robj) -> Result<(Robj, Robj)> {
+    let mut items = list.as_list().into_iter().flat_map(|list| list.values());
+    items
+        .next()
+        .zip(items.next())
+        .ok_or_else(|| Error::internal("R sent something that is no pair."))
+}
+
+fn size(number: &Robj) -> Result<usize> {
+    usize::try_from(number).map_err(|_| Error::internal("R sent something that is no size."))
+}
+
+pub fn column(vector: &Robj) -> Result<Column> {
+    // SAFETY: each arm names the element type of its kind of vector.
+    Ok(unsafe {
+        match vector.rtype() {
+            Rtype::Logicals => Column::Logical(numbers(vector)?),
+            Rtype::Integers => Column::Integer(numbers(vector)?),
+            Rtype::Doubles if vector.inherits("integer64") => Column::Long(numbers(vector)?),
+            Rtype::Doubles => Column::Double(numbers(vector)?),
+            Rtype::Strings => Column::Text(text(vector)?),
+            _ => {
+                let (values, rows) = pair(vector)?;
+                Column::Object(Objects::new(HostVector {
+                    rows: size(&rows)? as u32,
+                    handle: Box::new(Held::new(values)),
+                }))
+            }
+        }
+    })
+}
+
+/// From `list(rows, columns)`.
+pub fn batch(list: &Robj) -> Result<Batch> {
+    let (rows, columns) = pair(list)?;
+    let (rows, columns) =
+        (size(&rows)?, columns.as_list().into_iter().flat_map(|list| list.values()));
+    let columns: Vec<Column> = columns.map(|vector| column(&vector)).collect::<Result<_>>()?;
+    if columns.iter().any(|column| column.rows() != rows) {
+        return Err(Error::internal("R sent columns of unequal lengths."));
+    }
+    Ok(Batch::positional(rows, columns))
+}

@@ -1,0 +1,115 @@
+//! The only crate that knows R: its entry points, and vectors to columns and back.
+//!
+//! The rules about threads and R's jumps are in [`session`].
+
+mod export;
+mod files;
+mod import;
+mod session;
+mod spec;
+
+use std::rc::Rc;
+
+use extendr_api::prelude::*;
+use millrace_engine::data::Stored;
+use millrace_engine::optimize::optimize;
+use millrace_engine::plan::Plan;
+use millrace_engine::spec::Spec;
+
+use crate::session::entry;
+use crate::spec::{handle, parse};
+
+/// The system allocator returns big buffers to the kernel, and pays page faults for every batch.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Lends vectors to the engine. Each is converted when a query first reads it.
+#[extendr]
+fn rust_store(vectors: List) -> Robj {
+    let store = |vector: Robj| {
+        handle(Spec::Stored(Rc::new(Stored::lazy(Box::new(move || import::column(&vector))))))
+    };
+    entry(|| Ok(List::from_values(vectors.values().map(store)).into()))
+}
+
+/// A stored column as a bare vector.
+#[extendr]
+fn rust_export(column: Robj) -> Robj {
+    entry(|| export::pieces(&parse(&column)?.stored()?.pieces()?))
+}
+
+/// Starts a plan, and returns its cursor. `frugal` says that the reader may stop early.
+#[extendr]
+fn rust_open(plan: Robj, settings: Robj, frugal: bool) -> Robj {
+    entry(|| {
+        let cursor =
+            Plan::parse(&parse(&plan)?)?.open(&session::context(&parse(&settings)?)?, frugal)?;
+        Ok(handle(Spec::Cursor(Rc::new(cursor))))
+    })
+}
+
+/// The next batch, or `NULL` at the end.
+#[extendr]
+fn rust_next(cursor: Robj) -> Robj {
+    entry(|| parse(&cursor)?.cursor()?.next()?.map_or(Ok(().into()), |batch| export::batch(&batch)))
+}
+
+/// Some columns, by position from 0, of one more batch, which stays in the cursor.
+#[extendr]
+fn rust_peek(cursor: Robj, positions: Robj) -> Robj {
+    entry(|| match parse(&cursor)?.cursor()?.peek()? {
+        Some(batch) => export::batch(&batch.relabel(&parse(&positions)?.ids()?, 0..)?),
+        None => Ok(().into()),
+    })
+}
+
+/// Stores all that is left of a query.
+#[extendr]
+fn rust_drain(cursor: Robj) -> Robj {
+    entry(|| {
+        let (rows, columns) = parse(&cursor)?.cursor()?.drain()?;
+        let columns = List::from_values(
+            columns.into_iter().map(|column| handle(Spec::Stored(Rc::new(column)))),
+        );
+        Ok(list!(rows = rows as i32, columns = columns).into())
+    })
+}
+
+#[extendr]
+fn rust_close(cursor: Robj) -> Robj {
+    entry(|| parse(&cursor)?.cursor().map(|cursor| cursor.close().into()))
+}
+
+/// The nodes of the optimised plan.
+#[extendr]
+fn rust_explain(plan: Robj) -> Robj {
+    entry(|| {
+        let mut plan = Plan::parse(&parse(&plan)?)?;
+        optimize(&mut plan);
+        let lines = plan.explain();
+        let depth: Vec<i32> = lines.iter().map(|line| line.depth as i32).collect();
+        let in_r: Vec<bool> = lines.iter().map(|line| line.calls_host).collect();
+        let text: Vec<String> = lines.into_iter().map(|line| line.text).collect();
+        Ok(list!(depth = depth, in_r = in_r, text = text).into())
+    })
+}
+
+/// The number of threads that this process may use, within any limit of its container.
+#[extendr]
+fn rust_cores() -> i32 {
+    std::thread::available_parallelism().map_or(1, |cores| cores.get() as i32)
+}
+
+extendr_module! {
+    mod millrace;
+    use files;
+    fn rust_store;
+    fn rust_export;
+    fn rust_open;
+    fn rust_next;
+    fn rust_peek;
+    fn rust_drain;
+    fn rust_close;
+    fn rust_explain;
+    fn rust_cores;
+}

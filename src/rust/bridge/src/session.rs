@@ -1,0 +1,167 @@
+//! Every call into R, and the rules for them. The engine's side is in [`millrace_engine::host`].
+//!
+//! 1. R is touched only on its own thread. Other threads may hold an R object only as [`Held`].
+//! 2. R leaves a call by `longjmp` on an error, an interrupt or a restart, which must not cross a
+//!    Rust frame. So whatever may jump runs under [`guarded`]: the jump is caught, Rust unwinds with
+//!    `Error::Stopped`, and R resumes the jump once Rust has returned. Calling handlers have run by
+//!    then, so warnings, messages and `browser()` work as in plain R.
+//! 3. Rust never raises an R error. [`entry`] returns errors, panics and warnings as values.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::c_void;
+use std::rc::Rc;
+use std::sync::{LazyLock, Once};
+
+use crossbeam_channel::{Receiver, Sender, unbounded};
+use extendr_api::SEXP;
+use extendr_api::prelude::*;
+use millrace_engine::data::Batch;
+use millrace_engine::error::{Error, Result};
+use millrace_engine::exec::{Context, Settings, task};
+use millrace_engine::host::{Callback, Host};
+use millrace_engine::spec::Spec;
+
+use crate::{export, import};
+
+unsafe extern "C" {
+    /// In `entrypoint.c`. Returns null if `work` jumped.
+    fn millrace_guard(
+        work: extern "C" fn(*mut c_void) -> SEXP,
+        data: *mut c_void,
+        token: SEXP,
+    ) -> SEXP;
+    fn R_MakeUnwindCont() -> SEXP;
+    fn R_CheckUserInterrupt();
+    fn Rf_eval(call: SEXP, env: SEXP) -> SEXP;
+    fn Rf_lang2(function: SEXP, argument: SEXP) -> SEXP;
+    pub fn Rf_protect(object: SEXP) -> SEXP;
+    pub fn Rf_unprotect(count: i32);
+    pub static R_NilValue: SEXP;
+    static R_GlobalEnv: SEXP;
+}
+
+thread_local! {
+    /// The jump that R is to resume.
+    static JUMP: RefCell<Option<Robj>> = const { RefCell::new(None) };
+    static IS_R_THREAD: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs code that calls R's API.
+///
+/// # Safety
+/// A jump skips the rest of `work`, so it must own nothing that needs dropping. It must not panic.
+pub unsafe fn guarded(mut work: impl FnMut() -> SEXP) -> Result<Robj> {
+    extern "C" fn trampoline(data: *mut c_void) -> SEXP {
+        // SAFETY: `data` is the reference below, which outlives the call.
+        unsafe { (*data.cast::<&mut dyn FnMut() -> SEXP>())() }
+    }
+    let mut work: &mut dyn FnMut() -> SEXP = &mut work;
+    // SAFETY: this is R's thread, and each new object is protected before R allocates again.
+    unsafe {
+        let token = Robj::from_sexp(R_MakeUnwindCont());
+        let result = millrace_guard(trampoline, (&raw mut work).cast(), token.get());
+        if result.is_null() {
+            JUMP.set(Some(token));
+            return Err(Error::Stopped);
+        }
+        Ok(Robj::from_sexp(result))
+    }
+}
+
+/// Wraps an entry point. Anything but a plain success is a list of class `mill_outcome`.
+pub fn entry(work: impl FnOnce() -> Result<Robj>) -> Robj {
+    static QUIET: Once = Once::new();
+    QUIET.call_once(|| std::panic::set_hook(Box::new(|_| {})));
+    IS_R_THREAD.set(true);
+    let task::Outcome { result, warnings } = task::run(None, work);
+    release_dropped();
+    let failure =
+        |class: &str, message: &str| list!(class = class, message = message.replace('\0', ""));
+    let outcome = match (JUMP.take(), result) {
+        (Some(jump), _) => list!(jump = jump),
+        (None, Ok(value)) if warnings.is_empty() => return value,
+        (None, Ok(value)) => list!(value = value, warnings = warnings),
+        (None, Err(Error::User { class, message })) => failure(class, &message),
+        (None, Err(other)) => failure("internal", &other.to_string()),
+    };
+    let mut outcome = Robj::from(outcome);
+    // Setting a class on a list cannot fail.
+    let _ = outcome.set_class(["mill_outcome"]);
+    outcome
+}
+
+/// An R object that any thread may hold or drop, and that only R's thread may read.
+pub struct Held(Option<Robj>);
+
+// SAFETY: other threads only move it; `get` checks the thread, and `drop` hands it back.
+unsafe impl Send for Held {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Held {}
+impl std::panic::RefUnwindSafe for Held {}
+
+static DROPPED: LazyLock<(Sender<Held>, Receiver<Held>)> = LazyLock::new(unbounded);
+
+impl Held {
+    pub fn new(object: Robj) -> Self {
+        Held(Some(object))
+    }
+
+    pub fn get(&self) -> Result<&Robj> {
+        let object = self.0.as_ref().filter(|_| IS_R_THREAD.get());
+        object.ok_or_else(|| Error::internal("An R object was read on another thread."))
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        if !IS_R_THREAD.get() {
+            // The receiver is static, so sending cannot fail.
+            let _ = DROPPED.0.send(Held(self.0.take()));
+        }
+    }
+}
+
+fn release_dropped() {
+    DROPPED.1.try_iter().for_each(drop);
+}
+
+struct Session;
+
+impl Host for Session {
+    fn poll(&self) -> Result<()> {
+        release_dropped();
+        // SAFETY: the closure owns nothing.
+        let checked = unsafe {
+            guarded(|| {
+                R_CheckUserInterrupt();
+                R_NilValue
+            })
+        };
+        checked.map(drop)
+    }
+}
+
+pub fn context(settings: &Spec) -> Result<Context> {
+    let (threads, batch_rows) =
+        (settings.get("threads").count()?, settings.get("batch_rows").count()?);
+    Ok(Context::new(Settings { threads, batch_rows }, Rc::new(Session)))
+}
+
+/// An R function of one batch or `NULL`, which returns a batch or `NULL`.
+pub struct Closure(pub Robj);
+
+impl Callback for Closure {
+    fn call(&self, input: Option<Batch>) -> Result<Option<Batch>> {
+        release_dropped();
+        let input = input.map_or(Ok(().into()), |batch| export::batch(&batch))?;
+        // SAFETY: the closure only borrows, and protects the call while R evaluates it.
+        let output = unsafe {
+            guarded(|| {
+                let value = Rf_eval(Rf_protect(Rf_lang2(self.0.get(), input.get())), R_GlobalEnv);
+                Rf_unprotect(1);
+                value
+            })?
+        };
+        (!output.is_null()).then(|| import::batch(&output)).transpose()
+    }
+}

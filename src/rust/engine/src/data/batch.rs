@@ -1,0 +1,124 @@
+//! Some rows of some columns.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{Column, NO_ROW};
+use crate::error::{Error, Result};
+use crate::exec::task::par_map;
+
+/// Identifies a column throughout a plan. Names, and so renaming and reordering, stay in R.
+pub type Id = u32;
+pub type Ids = BTreeSet<Id>;
+
+#[derive(Clone, Debug, Default)]
+pub struct Batch {
+    rows: usize,
+    /// Sorted by id.
+    columns: Vec<(Id, Column)>,
+}
+
+impl Batch {
+    pub fn new(rows: usize, columns: impl IntoIterator<Item = (Id, Column)>) -> Self {
+        let mut columns: Vec<_> = columns.into_iter().collect();
+        debug_assert!(columns.iter().all(|(_, column)| column.rows() == rows));
+        columns.sort_by_key(|(id, _)| *id);
+        columns.dedup_by_key(|(id, _)| *id);
+        Batch { rows, columns }
+    }
+
+    /// A batch whose ids are the positions of its columns.
+    pub fn positional(rows: usize, columns: Vec<Column>) -> Self {
+        Batch::new(rows, (0..).zip(columns))
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    pub fn columns(&self) -> &[(Id, Column)] {
+        &self.columns
+    }
+
+    pub fn into_columns(self) -> impl Iterator<Item = (Id, Column)> {
+        self.columns.into_iter()
+    }
+
+    pub fn get(&self, id: Id) -> Result<&Column> {
+        match self.columns.binary_search_by_key(&id, |(id, _)| *id) {
+            Ok(at) => Ok(&self.columns[at].1),
+            Err(_) => Err(Error::internal(format!("Column #{id} is not in the batch."))),
+        }
+    }
+
+    pub fn get_all(&self, ids: &[Id]) -> Result<Vec<Column>> {
+        ids.iter().map(|&id| self.get(id).cloned()).collect()
+    }
+
+    pub fn set(&mut self, id: Id, column: Column) {
+        debug_assert_eq!(column.rows(), self.rows);
+        match self.columns.binary_search_by_key(&id, |(id, _)| *id) {
+            Ok(at) => self.columns[at].1 = column,
+            Err(at) => self.columns.insert(at, (id, column)),
+        }
+    }
+
+    /// Drops the columns that are not in `keep`.
+    pub fn retain(mut self, keep: &Ids) -> Self {
+        self.columns.retain(|(id, _)| keep.contains(id));
+        self
+    }
+
+    /// The columns `from`, under the ids `to`.
+    pub fn relabel(&self, from: &[Id], to: impl IntoIterator<Item = Id>) -> Result<Batch> {
+        Ok(Batch::new(self.rows, to.into_iter().zip(self.get_all(from)?)))
+    }
+
+    pub fn slice(&self, rows: Range<usize>) -> Batch {
+        let columns = self.columns.iter().map(|(id, column)| (*id, column.slice(rows.clone())));
+        Batch { rows: rows.len(), columns: columns.collect() }
+    }
+
+    pub fn take(&self, rows: &[u32]) -> Batch {
+        let columns = self.columns.iter().map(|(id, column)| (*id, column.take(rows)));
+        Batch { rows: rows.len(), columns: columns.collect() }
+    }
+
+    /// Frees the dictionaries that only this batch holds and that it hardly uses.
+    pub fn trimmed(mut self) -> Batch {
+        for (_, column) in &mut self.columns {
+            if let Column::Text(text) = column
+                && Arc::strong_count(&text.dictionary) == 1
+                && text.dictionary.codes() > 8 * self.rows + 1
+            {
+                *text = text.compact();
+            }
+        }
+        self
+    }
+
+    /// Joins one or more batches that have the same columns.
+    pub fn concat(batches: &[Batch]) -> Result<Batch> {
+        if let [only] = batches {
+            return Ok(only.clone());
+        }
+        let first = batches.first().ok_or_else(|| Error::internal("A stream had no batch."))?;
+        let rows = batches.iter().map(Batch::rows).sum();
+        check_addressable(rows)?;
+        let columns = par_map(&first.columns, |&(id, _)| {
+            let parts = batches.iter().map(|batch| batch.get(id).cloned());
+            Ok((id, Column::concat(&parts.collect::<Result<Vec<_>>>()?)?))
+        })?;
+        Ok(Batch { rows, columns })
+    }
+}
+
+/// Operators that hold all their rows index them with 32 bits, as R's integers do.
+pub(crate) fn check_addressable(rows: usize) -> Result<()> {
+    const MOST: usize = NO_ROW as usize / 2;
+    if rows > MOST {
+        return Err(Error::user("limit", format!("This step can hold at most {MOST} rows.")));
+    }
+    Ok(())
+}

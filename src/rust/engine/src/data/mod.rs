@@ -1,0 +1,19 @@
+//! Columns in Arrow buffers, laid out as R lays out its vectors.
+//!
+//! A missing value is R's own sentinel and not a validity bit. So numbers cross to and from R
+//! without a scan, `NA` stays apart from `NaN`, and kernels have no bitmaps to combine.
+
+mod batch;
+mod column;
+mod objects;
+mod stored;
+mod text;
+mod values;
+
+pub(crate) use batch::check_addressable;
+pub use batch::{Batch, Id, Ids};
+pub use column::Column;
+pub use objects::{HostVector, Objects};
+pub use stored::Stored;
+pub use text::{Dictionary, FOREIGN, Text};
+pub use values::{Cell, NA_INT, NA_REAL, NO_ROW, Values, is_na_real, to_real};

@@ -1,0 +1,191 @@
+//! Text columns: a code for each row, into a shared dictionary.
+
+use std::any::Any;
+use std::hash::BuildHasher;
+use std::sync::{Arc, OnceLock};
+
+use foldhash::fast::FixedState;
+use foldhash::{HashMap, HashMapExt};
+use hashbrown::HashTable;
+
+use super::Values;
+use crate::error::{Error, Result};
+
+/// The first byte of an entry that is not UTF-8. The rest is the host's to interpret.
+pub const FOREIGN: u8 = 0xFF;
+
+/// Strings by code. Code 0 is `NA`. Entries may repeat, and may be unused.
+#[derive(Debug)]
+pub struct Dictionary {
+    offsets: Vec<usize>,
+    bytes: Vec<u8>,
+    canonical: OnceLock<Option<Vec<u32>>>,
+    ranks: OnceLock<Vec<u32>>,
+    /// The host's own copy of the entries, kept so that each is converted once.
+    pub host_copy: OnceLock<Box<dyn Any + Send + Sync>>,
+}
+
+impl Default for Dictionary {
+    fn default() -> Self {
+        Dictionary {
+            offsets: vec![0, 0],
+            bytes: Vec::new(),
+            canonical: OnceLock::new(),
+            ranks: OnceLock::new(),
+            host_copy: OnceLock::new(),
+        }
+    }
+}
+
+impl Dictionary {
+    /// Adds an entry, which is UTF-8 or starts with [`FOREIGN`], and returns its code.
+    #[inline]
+    pub fn push(&mut self, entry: &[u8]) -> u32 {
+        self.bytes.extend_from_slice(entry);
+        self.offsets.push(self.bytes.len());
+        (self.offsets.len() - 2) as u32
+    }
+
+    /// Promises that no entry repeats, which saves grouping a pass over them.
+    pub fn known_distinct(self) -> Self {
+        Dictionary { canonical: OnceLock::from(None), ..self }
+    }
+
+    /// The number of codes, `NA` included.
+    pub fn codes(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    /// An entry's bytes; none for `NA`.
+    #[inline]
+    pub fn bytes(&self, code: u32) -> &[u8] {
+        &self.bytes[self.offsets[code as usize]..self.offsets[code as usize + 1]]
+    }
+
+    pub fn str(&self, code: u32) -> Result<Option<&str>> {
+        if code == 0 {
+            return Ok(None);
+        }
+        let entry = self.bytes(code);
+        str::from_utf8(entry).map(Some).map_err(|_| {
+            let shown = entry.get(2..).unwrap_or_default().escape_ascii();
+            Error::user("encoding", format!("The text \"{shown}\" is not valid in its encoding."))
+        })
+    }
+
+    /// For each code, the first code with the same string; `None` if no entry repeats.
+    pub fn canonical(&self) -> Option<&[u32]> {
+        let find = || {
+            let hash = |code: u32| FixedState::default().hash_one(self.bytes(code));
+            let mut seen = HashTable::<u32>::with_capacity(self.codes());
+            let mut first = vec![0; self.codes()];
+            for code in 1..self.codes() as u32 {
+                let same = |&other: &u32| self.bytes(other) == self.bytes(code);
+                let entry = seen.entry(hash(code), same, |&other| hash(other));
+                first[code as usize] = *entry.or_insert(code).get();
+            }
+            (seen.len() + 1 < self.codes()).then_some(first)
+        };
+        self.canonical.get_or_init(find).as_deref()
+    }
+
+    /// For each code, its dense rank from 1 in byte order (the C locale); 0 for `NA`.
+    pub fn ranks(&self) -> &[u32] {
+        self.ranks.get_or_init(|| {
+            let mut order: Vec<u32> = (1..self.codes() as u32).collect();
+            order.sort_unstable_by_key(|&code| self.bytes(code));
+            let mut ranks = vec![0; self.codes()];
+            for (rank, run) in order.chunk_by(|&a, &b| self.bytes(a) == self.bytes(b)).enumerate() {
+                run.iter().for_each(|&code| ranks[code as usize] = rank as u32 + 1);
+            }
+            ranks
+        })
+    }
+
+    /// Adds all entries of `other`; returns what to add to its codes.
+    fn append(&mut self, other: &Dictionary) -> u32 {
+        let (shift, base) = (self.codes() as u32 - 1, self.bytes.len());
+        self.bytes.extend_from_slice(&other.bytes);
+        self.offsets.extend(other.offsets[2..].iter().map(|end| base + end));
+        shift
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Text {
+    pub codes: Values<u32>,
+    pub dictionary: Arc<Dictionary>,
+}
+
+impl Text {
+    pub fn new(codes: impl Into<Values<u32>>, dictionary: Dictionary) -> Self {
+        Text { codes: codes.into(), dictionary: Arc::new(dictionary) }
+    }
+
+    /// Other rows of the same dictionary.
+    pub fn with_codes(&self, codes: Values<u32>) -> Self {
+        Text { codes, dictionary: self.dictionary.clone() }
+    }
+
+    #[inline]
+    pub fn bytes(&self, row: usize) -> Option<&[u8]> {
+        let code = self.codes[row];
+        (code != 0).then(|| self.dictionary.bytes(code))
+    }
+
+    pub fn str(&self, row: usize) -> Result<Option<&str>> {
+        self.dictionary.str(self.codes[row])
+    }
+
+    /// The same rows with a dictionary of only the entries that they use.
+    pub fn compact(&self) -> Text {
+        let mut dictionary = Dictionary::default();
+        let mut recoded = HashMap::with_capacity(self.codes.len().min(self.dictionary.codes()));
+        recoded.insert(0, 0);
+        let mut recode = |code| {
+            *recoded.entry(code).or_insert_with(|| dictionary.push(self.dictionary.bytes(code)))
+        };
+        let codes: Values<u32> = self.codes.iter().map(|&code| recode(code)).collect();
+        Text::new(codes, dictionary)
+    }
+
+    /// The same columns over one dictionary.
+    pub fn share_dictionary(texts: &[&Text]) -> Vec<Text> {
+        let same = |a: &&Text, b: &&Text| Arc::ptr_eq(&a.dictionary, &b.dictionary);
+        if texts.iter().all(|text| same(text, &texts[0])) {
+            return texts.iter().map(|&text| text.clone()).collect();
+        }
+        let mut dictionary = Dictionary::default();
+        let mut codes = Vec::with_capacity(texts.len());
+        for run in texts.chunk_by(same) {
+            let rows: usize = run.iter().map(|text| text.codes.len()).sum();
+            if run[0].dictionary.codes() <= 2 * rows + 1 {
+                let shift = dictionary.append(&run[0].dictionary);
+                codes.extend(run.iter().map(|text| shift_codes(&text.codes, shift)));
+            } else {
+                for text in run.iter().map(|text| text.compact()) {
+                    codes.push(shift_codes(&text.codes, dictionary.append(&text.dictionary)));
+                }
+            }
+        }
+        let dictionary = Arc::new(dictionary);
+        codes.into_iter().map(|codes| Text { codes, dictionary: dictionary.clone() }).collect()
+    }
+}
+
+/// Moves every code but the missing one.
+fn shift_codes(codes: &Values<u32>, shift: u32) -> Values<u32> {
+    if shift == 0 {
+        return codes.clone();
+    }
+    codes.iter().map(|&code| if code == 0 { 0 } else { code + shift }).collect()
+}
+
+impl<S: AsRef<str>> FromIterator<Option<S>> for Text {
+    fn from_iter<I: IntoIterator<Item = Option<S>>>(rows: I) -> Self {
+        let mut dictionary = Dictionary::default();
+        let code = |row: Option<S>| row.map_or(0, |s| dictionary.push(s.as_ref().as_bytes()));
+        let codes: Values<u32> = rows.into_iter().map(code).collect();
+        Text::new(codes, dictionary)
+    }
+}

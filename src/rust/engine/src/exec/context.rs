@@ -1,0 +1,123 @@
+//! What one query runs with: its settings, its host and the thread pool.
+
+use std::cell::Cell;
+use std::rc::Rc;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, RecvTimeoutError, bounded};
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use super::task::{self, CancelOnDrop, Outcome};
+use crate::error::{Error, Result};
+use crate::host::Host;
+use crate::keys::GroupCache;
+
+const POLL_EVERY: Duration = Duration::from_millis(40);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    pub threads: usize,
+    /// The most rows in a batch. Every other threshold scales with it, so that a small value
+    /// takes a few rows down the paths meant for many.
+    pub batch_rows: usize,
+}
+
+#[derive(Clone)]
+pub struct Context {
+    pub settings: Settings,
+    pub groups: Arc<GroupCache>,
+    host: Rc<dyn Host>,
+    polled: Rc<Cell<Instant>>,
+}
+
+impl Context {
+    pub fn new(settings: Settings, host: Rc<dyn Host>) -> Self {
+        let polled = Rc::new(Cell::new(Instant::now()));
+        Context { settings, groups: Arc::default(), host, polled }
+    }
+
+    /// Lets the host stop the query, if it has not had the chance lately.
+    pub fn poll(&self) -> Result<()> {
+        if self.polled.get().elapsed() < POLL_EVERY {
+            return Ok(());
+        }
+        self.polled.set(Instant::now());
+        self.host.poll()
+    }
+
+    /// Whether work on this many rows is cheaper to do than to hand over.
+    pub(super) fn is_small(&self, rows: usize) -> bool {
+        rows < self.settings.batch_rows.min(8192)
+    }
+
+    /// Does long work on the pool, where it may fan out, while the driver stays interruptible.
+    pub fn offload<T: Send + 'static>(
+        &self,
+        rows: usize,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        if self.is_small(rows) {
+            return work();
+        }
+        let cancel = CancelOnDrop::default();
+        self.wait(&self.spawn(&cancel, work)?)
+    }
+
+    pub(super) fn spawn<T: Send + 'static>(
+        &self,
+        cancel: &CancelOnDrop,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<Receiver<Outcome<T>>> {
+        let (sender, receiver) = bounded(1);
+        let cancelled = Some(cancel.0.clone());
+        // Sending fails only if the driver has lost interest.
+        let job = move || drop(sender.send(task::run(cancelled, work)));
+        self.pool()?.spawn_fifo(Box::new(job) as Box<dyn FnOnce() + Send>);
+        Ok(receiver)
+    }
+
+    pub(super) fn wait<T>(&self, receiver: &Receiver<Outcome<T>>) -> Result<T> {
+        loop {
+            match receiver.recv_timeout(POLL_EVERY) {
+                Ok(outcome) => return outcome.accept(),
+                Err(RecvTimeoutError::Timeout) => self.poll()?,
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Err(Error::internal("A task was lost."));
+                }
+            }
+        }
+    }
+
+    /// Runs brief work that borrows from the driver on the pool, and blocks until it is done.
+    pub fn install<T: Send>(
+        &self,
+        rows: usize,
+        work: impl FnOnce() -> Result<T> + Send,
+    ) -> Result<T> {
+        if self.is_small(rows) {
+            return work();
+        }
+        self.pool()?.install(|| task::run(None, work)).accept()
+    }
+
+    /// One pool for each size, kept for the life of the process. Threads do not survive
+    /// `fork()`, so a child makes its own.
+    fn pool(&self) -> Result<&'static ThreadPool> {
+        static POOLS: Mutex<Vec<((u32, usize), &ThreadPool)>> = Mutex::new(Vec::new());
+        let key = (std::process::id(), self.settings.threads);
+        let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, pool)) = pools.iter().find(|(known, _)| *known == key) {
+            return Ok(pool);
+        }
+        let pool = ThreadPoolBuilder::new()
+            .num_threads(key.1)
+            .stack_size(16 << 20)
+            .thread_name(|index| format!("millrace-{index}"))
+            .build()
+            .map_err(|e| Error::user("limit", format!("Can't start {} threads: {e}", key.1)))?;
+        let pool = Box::leak(Box::new(pool));
+        pools.push((key, pool));
+        Ok(pool)
+    }
+}

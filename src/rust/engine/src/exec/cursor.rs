@@ -1,0 +1,65 @@
+//! A running query that the host reads batch by batch, or hands to another query as its source.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+
+use super::Batches;
+use crate::data::{Batch, Stored, check_addressable};
+use crate::error::{Error, Result};
+
+pub struct Cursor {
+    /// Read by [`Cursor::peek`] and not yet taken.
+    ahead: RefCell<VecDeque<Batch>>,
+    rest: RefCell<Option<Batches>>,
+}
+
+impl Cursor {
+    pub fn new(batches: Batches) -> Self {
+        Cursor { ahead: RefCell::default(), rest: RefCell::new(Some(batches)) }
+    }
+
+    fn read(&self) -> Result<Option<Batch>> {
+        let mut rest = self.rest.try_borrow_mut().map_err(|_| {
+            Error::user("state", "A query can't be read from inside one of its own functions.")
+        })?;
+        let batch = rest.as_mut().and_then(Iterator::next).transpose();
+        if !matches!(batch, Ok(Some(_))) {
+            *rest = None;
+        }
+        batch
+    }
+
+    pub fn next(&self) -> Result<Option<Batch>> {
+        let ahead = self.ahead.borrow_mut().pop_front();
+        ahead.map_or_else(|| self.read(), |batch| Ok(Some(batch)))
+    }
+
+    /// Reads one more batch, and keeps it for [`Cursor::next`].
+    pub fn peek(&self) -> Result<Option<Batch>> {
+        let batch = self.read()?;
+        self.ahead.borrow_mut().extend(batch.clone());
+        Ok(batch)
+    }
+
+    /// All that is left: the number of rows, and the columns.
+    pub fn drain(&self) -> Result<(usize, Vec<Stored>)> {
+        let (mut columns, mut rows) = (Vec::new(), 0);
+        while let Some(batch) = self.next()? {
+            rows += batch.rows();
+            check_addressable(rows)?;
+            columns.resize(batch.columns().len(), Vec::new());
+            for (pieces, (_, column)) in columns.iter_mut().zip(batch.into_columns()) {
+                pieces.push(column);
+            }
+        }
+        Ok((rows, columns.into_iter().map(Stored::of).collect()))
+    }
+
+    /// Cancels the query, unless it is being read.
+    pub fn close(&self) {
+        if let Ok(mut rest) = self.rest.try_borrow_mut() {
+            *rest = None;
+            self.ahead.take();
+        }
+    }
+}

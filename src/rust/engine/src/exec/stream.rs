@@ -1,0 +1,180 @@
+//! Morsels, and streams of them with the row-wise work that is still to be done on each.
+
+use std::cell::Cell;
+use std::ops::Range;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::Context;
+use super::scheduler::{Pace, Scheduler};
+use super::task::{check, ranges};
+use crate::data::{Batch, check_addressable};
+use crate::error::Result;
+
+/// Where a morsel pushes the batches that it makes.
+pub type Emit<'a> = &'a mut dyn FnMut(Batch) -> Result<()>;
+pub type Batches = Box<dyn Iterator<Item = Result<Batch>>>;
+type Stage = Arc<dyn Fn(Batch) -> Result<Batch> + Send + Sync>;
+
+/// The unit of work of one task.
+pub enum Morsel {
+    Ready(Batch),
+    /// About `rows` rows that are yet to be read or gathered.
+    Pending {
+        rows: usize,
+        make: Box<dyn FnOnce(Emit) -> Result<()> + Send>,
+    },
+}
+
+impl Morsel {
+    pub fn pending(rows: usize, make: impl FnOnce(Emit) -> Result<()> + Send + 'static) -> Self {
+        Morsel::Pending { rows, make: Box::new(make) }
+    }
+
+    pub(super) fn rows(&self) -> usize {
+        match self {
+            Morsel::Ready(batch) => batch.rows(),
+            Morsel::Pending { rows, .. } => *rows,
+        }
+    }
+}
+
+/// Morsels in row order. Every stream has at least one batch, maybe of no rows, so that the
+/// kinds of its columns are always known.
+pub struct Stream {
+    morsels: Box<dyn Iterator<Item = Result<Morsel>>>,
+    /// Fused: one task takes a batch through all of them while it is in the CPU's cache.
+    stages: Vec<Stage>,
+    pace: Rc<Pace>,
+    context: Context,
+}
+
+impl Stream {
+    pub fn new(context: &Context, morsels: impl Iterator<Item = Result<Morsel>> + 'static) -> Self {
+        let pace = Rc::new(Pace { frugal: Cell::new(false), calls_host: Cell::new(false) });
+        Stream { morsels: Box::new(morsels), stages: Vec::new(), pace, context: context.clone() }
+    }
+
+    /// Streams rows that are in memory, without a copy.
+    pub fn of_batch(context: &Context, batch: Batch) -> Self {
+        Stream::new(context, split(batch, context.settings.batch_rows).map(Ok))
+    }
+
+    /// Streams `rows` rows, each range of which the pool makes with `make`.
+    pub fn generate(
+        context: &Context,
+        rows: usize,
+        make: impl Fn(Range<usize>) -> Result<Batch> + Send + Sync + 'static,
+    ) -> Self {
+        let make = Arc::new(make);
+        let morsels = ranges(rows, context.settings.batch_rows).map(move |range| {
+            let make = make.clone();
+            Ok(Morsel::pending(range.len(), move |emit| emit(make(range)?)))
+        });
+        Stream::new(context, morsels)
+    }
+
+    /// Streams the given rows of `batch`.
+    pub fn gather(context: &Context, batch: Batch, rows: Vec<u32>) -> Self {
+        Stream::generate(context, rows.len(), move |range| Ok(batch.take(&rows[range])))
+    }
+
+    /// Adds work that the pool does on each batch, in any order.
+    pub fn map(mut self, stage: impl Fn(Batch) -> Result<Batch> + Send + Sync + 'static) -> Self {
+        self.stages.push(Arc::new(stage));
+        self
+    }
+
+    /// Says that the reader may stop early, so that little is done ahead of it.
+    pub fn frugal(self) -> Self {
+        self.pace.frugal.set(true);
+        self
+    }
+
+    /// Ends the stream after its first morsel, which is enough to know its columns.
+    pub fn first_batch(self) -> Self {
+        Stream { morsels: Box::new(self.morsels.take(1)), ..self }
+    }
+
+    /// Says that making a morsel calls the host, so that a frugal reader causes no spare call.
+    pub fn calling_host(self) -> Self {
+        self.pace.calls_host.set(true);
+        self
+    }
+
+    /// Adds work that the driver does on the batches in order.
+    pub fn in_order<I>(self, stage: impl FnOnce(Batches) -> I) -> Self
+    where
+        I: Iterator<Item = Result<Morsel>> + 'static,
+    {
+        let (pace, context) = (self.pace.clone(), self.context.clone());
+        Stream { morsels: Box::new(stage(self.batches())), stages: Vec::new(), pace, context }
+    }
+
+    /// Runs the stream, ends each batch's task with `finish`, and yields the results in order.
+    pub fn results<T: Send + 'static>(
+        self,
+        finish: impl Fn(Batch) -> Result<T> + Send + Sync + 'static,
+    ) -> impl Iterator<Item = Result<T>> {
+        self.schedule(false, finish)
+    }
+
+    /// The batches in order. A batch is empty only if it is the only one.
+    pub fn batches(self) -> Batches {
+        let idle = self.stages.is_empty();
+        let mut batches = self.schedule(idle, Ok).fuse();
+        let (mut empty, mut started) = (None, false);
+        Box::new(std::iter::from_fn(move || {
+            for batch in batches.by_ref() {
+                match batch {
+                    Ok(batch) if batch.rows() == 0 => empty = Some(batch),
+                    batch => {
+                        started = true;
+                        return Some(batch);
+                    }
+                }
+            }
+            empty.take().filter(|_| !started).map(Ok)
+        }))
+    }
+
+    /// All the rows as one batch.
+    pub fn concat(self) -> Result<Batch> {
+        let context = self.context.clone();
+        let (mut batches, mut rows) = (Vec::new(), 0);
+        for batch in self.batches() {
+            let batch = batch?;
+            rows += batch.rows();
+            check_addressable(rows)?;
+            batches.push(batch);
+        }
+        context.offload(rows, move || Batch::concat(&batches))
+    }
+
+    fn schedule<T: Send + 'static>(
+        self,
+        idle: bool,
+        finish: impl Fn(Batch) -> Result<T> + Send + Sync + 'static,
+    ) -> Scheduler<T> {
+        let stages = self.stages;
+        let work = move |morsel| {
+            let mut results = Vec::new();
+            let mut emit = |batch| {
+                check()?;
+                results.push(finish(stages.iter().try_fold(batch, |batch, stage| stage(batch))?)?);
+                Ok(())
+            };
+            match morsel {
+                Morsel::Ready(batch) => emit(batch)?,
+                Morsel::Pending { make, .. } => make(&mut emit)?,
+            }
+            Ok(results)
+        };
+        Scheduler::new(self.context, self.morsels, Arc::new(work), self.pace, idle)
+    }
+}
+
+/// Cuts a batch into morsels of at most `size` rows.
+pub(crate) fn split(batch: Batch, size: usize) -> impl Iterator<Item = Morsel> {
+    ranges(batch.rows(), size).map(move |range| Morsel::Ready(batch.slice(range)))
+}

@@ -1,0 +1,107 @@
+//! What running code can ask of the task around it: to warn, to stop early, to fan out.
+
+use std::cell::RefCell;
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use rayon::prelude::*;
+
+use crate::error::{Error, Result};
+
+#[derive(Default)]
+struct Scope {
+    cancelled: Option<Arc<AtomicBool>>,
+    warnings: Vec<String>,
+}
+
+thread_local! {
+    static SCOPE: RefCell<Scope> = RefCell::default();
+}
+
+/// A task's result. Its warnings count only if somebody takes the result.
+pub struct Outcome<T> {
+    pub result: Result<T>,
+    pub warnings: Vec<String>,
+}
+
+impl<T> Outcome<T> {
+    /// Passes the warnings on to the current task.
+    pub fn accept(self) -> Result<T> {
+        self.warnings.iter().for_each(|message| warn(message));
+        self.result
+    }
+}
+
+/// Cancels its tasks when it is dropped.
+#[derive(Default)]
+pub(super) struct CancelOnDrop(pub Arc<AtomicBool>);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
+/// Runs `work` as a task. A panic becomes an error.
+pub fn run<T>(cancelled: Option<Arc<AtomicBool>>, work: impl FnOnce() -> Result<T>) -> Outcome<T> {
+    let outer = SCOPE.replace(Scope { cancelled, warnings: Vec::new() });
+    let result = catch_unwind(AssertUnwindSafe(|| check().and_then(|()| work())));
+    let result = result.unwrap_or_else(|panic| Err(Error::from_panic(&*panic)));
+    Outcome { result, warnings: SCOPE.replace(outer).warnings }
+}
+
+/// Records a warning for the user, once however often it is given.
+pub fn warn(message: &str) {
+    SCOPE.with_borrow_mut(|scope| {
+        if !scope.warnings.iter().any(|known| known == message) {
+            scope.warnings.push(message.to_owned());
+        }
+    });
+}
+
+/// Fails if the task's result is no longer wanted. Long loops call it now and then.
+pub fn check() -> Result<()> {
+    let stop = |scope: &Scope| scope.cancelled.as_ref().is_some_and(|c| c.load(Ordering::Relaxed));
+    if SCOPE.with_borrow(stop) { Err(Error::Stopped) } else { Ok(()) }
+}
+
+/// Whether rayon may be used here. On the driver it would start rayon's global pool.
+pub fn on_pool() -> bool {
+    rayon::current_thread_index().is_some()
+}
+
+/// Maps in order: in parallel on the pool, serially on the driver.
+pub fn par_map<I: Send, T: Send>(
+    items: impl IntoIterator<Item = I>,
+    f: impl Fn(I) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let items: Vec<I> = items.into_iter().collect();
+    if items.len() < 2 || !on_pool() {
+        return items.into_iter().map(f).collect();
+    }
+    let cancelled = SCOPE.with_borrow(|scope| scope.cancelled.clone());
+    let mut outcomes: Vec<Option<Outcome<T>>> = items.iter().map(|_| None).collect();
+    let mut jobs: Vec<_> = items.into_iter().map(Some).zip(&mut outcomes).collect();
+    let (f, cancelled) = (&f, &cancelled);
+    let mut jobs: Vec<_> = jobs
+        .iter_mut()
+        .map(|(item, outcome)| {
+            move || **outcome = item.take().map(|item| run(cancelled.clone(), || f(item)))
+        })
+        .collect();
+    run_all(jobs.iter_mut().map(|job| job as &mut (dyn FnMut() + Send)).collect());
+    drop(jobs);
+    outcomes.into_iter().flatten().map(Outcome::accept).collect()
+}
+
+/// Not generic, so that rayon's machinery is compiled once.
+fn run_all(jobs: Vec<&mut (dyn FnMut() + Send)>) {
+    jobs.into_par_iter().for_each(|job| job());
+}
+
+/// Cuts `0..rows` into ranges of `size`. No rows give one empty range.
+pub fn ranges(rows: usize, size: usize) -> impl Iterator<Item = Range<usize>> + use<> {
+    (0..rows.max(1)).step_by(size).map(move |start| start..rows.min(start.saturating_add(size)))
+}

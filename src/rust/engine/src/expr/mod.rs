@@ -1,0 +1,58 @@
+//! Row-wise expressions.
+
+mod describe;
+mod evaluate;
+
+use std::sync::{Arc, Mutex, Weak};
+
+use crate::data::{Column, Dictionary, Id, Ids};
+use crate::error::Result;
+use crate::functions::{self, Scalar};
+use crate::spec::Spec;
+
+#[derive(Clone)]
+pub enum Expr {
+    Column(Id),
+    /// One value, which stands for every row.
+    Literal(Column),
+    Call(Arc<Call>),
+}
+
+pub struct Call {
+    pub name: String,
+    pub args: Vec<Expr>,
+    function: Scalar,
+    /// Whether this call and all below it are on numbers.
+    numeric: bool,
+    /// The last dictionary seen, and the function's value for each of its entries once known.
+    memo: Mutex<(Weak<Dictionary>, Option<Column>)>,
+}
+
+impl Expr {
+    pub fn parse(spec: &Spec) -> Result<Expr> {
+        if !spec.get("col").is_null() {
+            return Ok(Expr::Column(spec.get("col").id()?));
+        }
+        if !spec.get("lit").is_null() {
+            return Ok(Expr::Literal(spec.get("lit").column()?));
+        }
+        let name = spec.get("fn").str()?.to_owned();
+        let function = functions::scalar(&name, spec.get("options"))?;
+        let args: Vec<Expr> = spec.get("args").items().map(Expr::parse).collect::<Result<_>>()?;
+        let numeric = function.numeric
+            && args.iter().all(|arg| match arg {
+                Expr::Column(_) => true,
+                Expr::Literal(value) => !matches!(value, Column::Text(_)),
+                Expr::Call(call) => call.numeric,
+            });
+        Ok(Expr::Call(Arc::new(Call { name, args, function, numeric, memo: Mutex::default() })))
+    }
+
+    pub fn reads(&self) -> Ids {
+        match self {
+            Expr::Column(id) => Ids::from([*id]),
+            Expr::Literal(_) => Ids::new(),
+            Expr::Call(call) => call.args.iter().flat_map(Expr::reads).collect(),
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! The first, last or nth value of each group, of any kind of column.
+
+use super::{Entry, Mergeable, Summary};
+use crate::data::{Column, NO_ROW};
+use crate::error::Result;
+use crate::keys::{Groups, SortKey, order};
+use crate::spec::Spec;
+
+pub const FUNCTIONS: &[Entry<Summary>] = &[("nth", nth)];
+
+/// `n` counts from 1, or back from -1. A second argument gives the order.
+fn nth(options: &Spec) -> Result<Summary> {
+    let (n, na_rm) = (options.get("n").number()?, options.get("na_rm").flag());
+    if n.abs() == 1.0 && !options.get("ordered").flag() {
+        return Summary::mergeable(End { last: n < 0.0, na_rm });
+    }
+    let skip = n.abs() as usize - 1;
+    Summary::holistic(move |args, groups| {
+        let keys: Vec<_> = args[1..].iter().map(|key| SortKey::new(key.clone(), false)).collect();
+        let members = groups.arrange(order(&keys, groups.rows())?.into_iter());
+        let missing = args[0].missing();
+        let rows = members.iter().map(|rows| {
+            let mut rows = rows.iter().copied().filter(|&row| !(na_rm && missing[row as usize]));
+            if n > 0.0 { rows.nth(skip) } else { rows.nth_back(skip) }.unwrap_or(NO_ROW)
+        });
+        Ok(args[0].take(&rows.collect::<Vec<_>>()))
+    })
+}
+
+/// The state is the value. With `na_rm` it is missing until a value is found, so states merge
+/// just as rows do.
+struct End {
+    last: bool,
+    na_rm: bool,
+}
+
+impl Mergeable for End {
+    fn partial(&self, args: &[Column], groups: &Groups) -> Result<Vec<Column>> {
+        if !self.last && !self.na_rm {
+            return Ok(vec![args[0].take(groups.first())]);
+        }
+        let mut rows = vec![NO_ROW; groups.count()];
+        for ((row, &id), missing) in (0..).zip(groups.ids()).zip(args[0].missing()) {
+            let picked = &mut rows[id as usize];
+            if !(self.na_rm && missing) && (self.last || *picked == NO_ROW) {
+                *picked = row;
+            }
+        }
+        Ok(vec![args[0].take(&rows)])
+    }
+
+    fn merge(&self, states: &[Column], groups: &Groups) -> Result<Vec<Column>> {
+        self.partial(states, groups)
+    }
+
+    fn finish(&self, states: &[Column]) -> Result<Column> {
+        Ok(states[0].clone())
+    }
+}

@@ -1,0 +1,54 @@
+//! The registry of native functions. Each module lists its own, by name, in `FUNCTIONS`.
+//!
+//! A function is made once for each use in a plan, from that use's `options`. Kernels take
+//! logical, integer and double columns alike and widen as R does, because the kind of a column
+//! such as an integer `sum()` is known only when the query runs.
+
+pub mod aggregate;
+pub mod scalar;
+pub mod window;
+
+pub use aggregate::Summary;
+pub use scalar::Scalar;
+pub use window::Window;
+
+use crate::error::{Error, Result};
+use crate::spec::Spec;
+
+/// A function's name, and how to make it from its options.
+pub type Entry<T> = (&'static str, fn(&Spec) -> Result<T>);
+
+fn make<T>(modules: &[&[Entry<T>]], name: &str, options: &Spec) -> Result<T> {
+    let entry = modules.iter().copied().flatten().find(|(known, _)| *known == name);
+    entry.ok_or_else(|| Error::internal(format!("There is no native function `{name}`.")))?.1(
+        options,
+    )
+}
+
+pub fn scalar(name: &str, options: &Spec) -> Result<Scalar> {
+    make(scalar::MODULES, name, options)
+}
+
+pub fn summary(name: &str, options: &Spec) -> Result<Summary> {
+    make(aggregate::MODULES, name, options)
+}
+
+/// A window function, or a summary that is repeated for each row of its group.
+pub fn window(name: &str, options: &Spec) -> Result<Window> {
+    make(window::MODULES, name, options).or_else(|_| summary(name, options).map(Window::from))
+}
+
+/// Runs a loop compiled for AVX2 if this CPU has it. What `work` calls must be inlined.
+#[inline(always)]
+pub fn vectorised<T>(work: impl FnOnce() -> T) -> T {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
+        #[target_feature(enable = "avx2,fma")]
+        fn wide<T>(work: impl FnOnce() -> T) -> T {
+            work()
+        }
+        // SAFETY: the CPU has just been found to have both features.
+        return unsafe { wide(work) };
+    }
+    work()
+}

@@ -1,0 +1,90 @@
+//! Functions whose value in a row depends on that row alone.
+
+mod arithmetic;
+mod cast;
+mod choose;
+mod compare;
+mod logic;
+mod math;
+
+use super::{Entry, vectorised};
+use crate::data::{Cell, Column, Values};
+use crate::error::Result;
+
+pub(super) const MODULES: &[&[Entry<Scalar>]] = &[
+    arithmetic::FUNCTIONS,
+    cast::FUNCTIONS,
+    choose::FUNCTIONS,
+    compare::FUNCTIONS,
+    logic::FUNCTIONS,
+    math::FUNCTIONS,
+];
+
+type Kernel = Box<dyn Fn(&[Column]) -> Result<Column> + Send + Sync>;
+
+pub struct Scalar {
+    /// An argument of one row stands for every row.
+    pub kernel: Kernel,
+    /// Numbers in, numbers out, and so cheap that it gains from working in strips.
+    pub numeric: bool,
+}
+
+impl Scalar {
+    pub fn new(
+        kernel: impl Fn(&[Column]) -> Result<Column> + Send + Sync + 'static,
+    ) -> Result<Self> {
+        Ok(Scalar { kernel: Box::new(kernel), numeric: false })
+    }
+
+    pub fn numeric(
+        kernel: impl Fn(&[Column]) -> Result<Column> + Send + Sync + 'static,
+    ) -> Result<Self> {
+        Ok(Scalar { kernel: Box::new(kernel), numeric: true })
+    }
+}
+
+/// The rows of a result: those of any argument that is not a single value.
+pub fn rows_of(args: &[Column]) -> usize {
+    args.iter().map(Column::rows).find(|&rows| rows != 1).unwrap_or(1)
+}
+
+#[inline(always)]
+fn fill<T, O: Cell>(
+    items: impl ExactSizeIterator<Item = T>,
+    mut f: impl FnMut(T) -> O,
+) -> Values<O> {
+    let rows = items.len();
+    let mut out = Vec::with_capacity(rows);
+    let slots = out.spare_capacity_mut();
+    // `collect()` would not be inlined, and so would not get the wider instructions.
+    vectorised(
+        #[inline(always)]
+        || {
+            for (slot, item) in slots.iter_mut().zip(items) {
+                slot.write(f(item));
+            }
+        },
+    );
+    // SAFETY: the callers pass slice iterators, whose length is exact, so `rows` slots are written.
+    unsafe { out.set_len(rows) };
+    out.into()
+}
+
+#[inline(always)]
+pub fn map1<A: Copy, O: Cell>(a: &[A], f: impl FnMut(A) -> O) -> Values<O> {
+    fill(a.iter().copied(), f)
+}
+
+/// Either side may be a single value.
+#[inline(always)]
+pub fn map2<A: Copy, B: Copy, O: Cell>(
+    a: &[A],
+    b: &[B],
+    mut f: impl FnMut(A, B) -> O,
+) -> Values<O> {
+    match (a, b) {
+        (_, &[b]) => map1(a, |a| f(a, b)),
+        (&[a], _) => map1(b, |b| f(a, b)),
+        _ => fill(a.iter().zip(b), |(&a, &b)| f(a, b)),
+    }
+}

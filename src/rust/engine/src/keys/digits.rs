@@ -1,0 +1,63 @@
+//! Turns key columns into small whole numbers that pack, as digits do, into one word a row.
+
+use std::ops::Range;
+
+use crate::data::{NA_INT, Text, Values, is_na_real};
+
+/// The least value and the number of values from it to the greatest, missing ones aside.
+pub(super) fn span(values: &[i32]) -> (i32, u64) {
+    // Subtracting one wraps `NA`, the least integer, to the greatest, which keeps the loop simple.
+    let (least, most) = crate::functions::vectorised(|| {
+        values.iter().fold((i32::MAX, NA_INT), |(least, most), &x| {
+            (least.min(x.wrapping_sub(1)), most.max(x))
+        })
+    });
+    if most == NA_INT { (0, 0) } else { (least + 1, (i64::from(most) - i64::from(least)) as u64) }
+}
+
+/// Bits that are equal just where R's grouping takes doubles as equal.
+#[inline]
+pub fn real_bits(x: f64) -> u64 {
+    if x.is_nan() { u64::MAX - u64::from(is_na_real(x)) } else { (x + 0.0).to_bits() }
+}
+
+pub(super) enum Digit {
+    Offset { values: Values<i32>, least: i32, base: u64 },
+    Text(Text),
+    Numbered { ids: Vec<u32>, base: u64 },
+}
+
+impl Digit {
+    pub fn of_integers(values: &Values<i32>) -> Self {
+        let (least, count) = span(values);
+        Digit::Offset { values: values.clone(), least, base: count + 1 }
+    }
+
+    /// One more than the greatest value.
+    pub fn base(&self) -> u64 {
+        match self {
+            Digit::Offset { base, .. } | Digit::Numbered { base, .. } => (*base).max(1),
+            Digit::Text(text) => text.dictionary.codes() as u64,
+        }
+    }
+
+    /// Makes this digit the last of each word.
+    pub fn append(&self, rows: Range<usize>, words: &mut [u64]) {
+        fn each<T: Copy>(words: &mut [u64], base: u64, values: &[T], digit: impl Fn(T) -> u32) {
+            for (word, &value) in words.iter_mut().zip(values) {
+                *word = *word * base + u64::from(digit(value));
+            }
+        }
+        let base = self.base();
+        match self {
+            Digit::Offset { values, least, .. } => each(words, base, &values[rows], |x| {
+                if x == NA_INT { 0 } else { x.wrapping_sub(*least) as u32 + 1 }
+            }),
+            Digit::Numbered { ids, .. } => each(words, base, &ids[rows], |id| id),
+            Digit::Text(text) => match text.dictionary.canonical() {
+                None => each(words, base, &text.codes[rows], |code| code),
+                Some(first) => each(words, base, &text.codes[rows], |code| first[code as usize]),
+            },
+        }
+    }
+}

@@ -1,0 +1,223 @@
+//! Which group each row is in.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use super::digits::{Digit, real_bits};
+use super::number::{CACHED_ENTRIES, Numbering, number};
+use super::{SortKey, order};
+use crate::data::{Column, NO_ROW};
+use crate::error::Result;
+use crate::with_cells;
+
+/// Groups are numbered from 0 in order of first appearance, unless [`Groups::sorted`].
+pub struct Groups {
+    rows: usize,
+    /// Left unset while all rows are in group 0.
+    ids: OnceLock<Vec<u32>>,
+    /// The first row of each group; [`NO_ROW`] if it has none.
+    first: Vec<u32>,
+    members: OnceLock<Members>,
+}
+
+/// The rows of each group, in their own order.
+pub struct Members {
+    pub rows: Vec<u32>,
+    /// Where each group starts in `rows`, and then where the last one ends.
+    pub starts: Vec<u32>,
+}
+
+impl Members {
+    pub fn of(&self, group: usize) -> &[u32] {
+        &self.rows[self.starts[group] as usize..self.starts[group + 1] as usize]
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &[u32]> {
+        (0..self.starts.len() - 1).map(|group| self.of(group))
+    }
+}
+
+fn number_cells<T: Copy + Sync>(cells: &[T], bits: impl Fn(T) -> u64 + Sync) -> Result<Numbering> {
+    let words = |rows: Range<usize>, out: &mut [u64]| {
+        out.iter_mut().zip(&cells[rows]).for_each(|(word, &cell)| *word = bits(cell));
+    };
+    number(cells.len(), None, &words, CACHED_ENTRIES)
+}
+
+fn number_digits(rows: usize, digits: &[Digit]) -> Result<Numbering> {
+    let words = |rows: Range<usize>, out: &mut [u64]| {
+        out.fill(0);
+        digits.iter().for_each(|digit| digit.append(rows.clone(), out));
+    };
+    number(rows, Some(digits.iter().map(Digit::base).product()), &words, CACHED_ENTRIES)
+}
+
+fn as_digit(numbering: Numbering) -> Digit {
+    Digit::Numbered { base: numbering.first.len() as u64, ids: numbering.ids }
+}
+
+impl Groups {
+    /// One group, even of no rows.
+    pub fn whole(rows: usize) -> Self {
+        let first = vec![if rows == 0 { NO_ROW } else { 0 }];
+        Groups { rows, ids: OnceLock::new(), first, members: OnceLock::new() }
+    }
+
+    pub fn by(keys: &[Column], rows: usize) -> Result<Self> {
+        if keys.is_empty() {
+            return Ok(Groups::whole(rows));
+        }
+        let mut digits = Vec::new();
+        let mut bound = 1_u64;
+        for key in keys {
+            let digit = match key {
+                Column::Logical(values) | Column::Integer(values) => Digit::of_integers(values),
+                Column::Text(text) => Digit::Text(text.clone()),
+                Column::Double(values) => as_digit(number_cells(values, real_bits)?),
+                Column::Long(values) => as_digit(number_cells(values, |x| x as u64)?),
+                Column::Object(_) => return Err(key.unexpected()),
+            };
+            if bound.checked_mul(digit.base()).is_none() {
+                digits = vec![as_digit(number_digits(rows, &digits)?)];
+                bound = digits[0].base();
+            }
+            bound *= digit.base();
+            digits.push(digit);
+        }
+        let Numbering { ids, first } = number_digits(rows, &digits)?;
+        Ok(Groups { rows, ids: OnceLock::from(ids), first, members: OnceLock::new() })
+    }
+
+    /// The same groups, numbered in the order of `group_by()`.
+    pub fn sorted(&self, keys: &[Column]) -> Result<Self> {
+        let keys: Vec<_> =
+            keys.iter().map(|key| SortKey::for_groups(key.take(&self.first))).collect();
+        let order = order(&keys, self.count())?;
+        let mut renumbered = vec![0; order.len()];
+        (0..).zip(&order).for_each(|(new, &old)| renumbered[old as usize] = new);
+        let ids: Vec<u32> = self.ids().iter().map(|&id| renumbered[id as usize]).collect();
+        let first = order.iter().map(|&old| self.first[old as usize]).collect();
+        Ok(Groups { rows: self.rows, ids: OnceLock::from(ids), first, members: OnceLock::new() })
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    pub fn count(&self) -> usize {
+        self.first.len()
+    }
+
+    pub fn first(&self) -> &[u32] {
+        &self.first
+    }
+
+    pub fn ids(&self) -> &[u32] {
+        self.ids.get_or_init(|| vec![0; self.rows])
+    }
+
+    pub fn sizes(&self) -> Vec<u32> {
+        if self.count() == 1 {
+            return vec![self.rows as u32];
+        }
+        let mut sizes = vec![0; self.count()];
+        self.ids().iter().for_each(|&id| sizes[id as usize] += 1);
+        sizes
+    }
+
+    /// A state for each group, stepped through its values in row order.
+    #[inline]
+    pub fn fold<T: Copy, S: Clone>(
+        &self,
+        values: &[T],
+        init: S,
+        mut step: impl FnMut(&mut S, T),
+    ) -> Vec<S> {
+        if self.count() == 1 {
+            let mut state = init;
+            values.iter().for_each(|&value| step(&mut state, value));
+            return vec![state];
+        }
+        let mut states = vec![init; self.count()];
+        for (&id, &value) in self.ids().iter().zip(values) {
+            step(&mut states[id as usize], value);
+        }
+        states
+    }
+
+    /// As [`Groups::fold`], with a result for each row.
+    #[inline]
+    pub fn scan<T: Copy, S: Clone, U>(
+        &self,
+        values: &[T],
+        init: S,
+        mut step: impl FnMut(&mut S, T) -> U,
+    ) -> Vec<U> {
+        let mut states = vec![init; self.count()];
+        let rows = self.ids().iter().zip(values);
+        rows.map(|(&id, &value)| step(&mut states[id as usize], value)).collect()
+    }
+
+    pub fn members(&self) -> &Members {
+        self.members.get_or_init(|| self.arrange(0..self.rows as u32))
+    }
+
+    /// The rows of each group, in the order that they have in `rows`, which lists every row.
+    pub fn arrange(&self, rows: impl Iterator<Item = u32>) -> Members {
+        let mut starts = vec![0];
+        starts.extend(self.sizes().iter().scan(0, |end, size| {
+            *end += size;
+            Some(*end)
+        }));
+        let (ids, mut next, mut arranged) = (self.ids(), starts.clone(), vec![0; self.rows]);
+        for row in rows {
+            let at = &mut next[ids[row as usize] as usize];
+            arranged[*at as usize] = row;
+            *at += 1;
+        }
+        Members { rows: arranged, starts }
+    }
+}
+
+/// Remembers the last grouping, so that the windows of a verb find their groups once.
+#[derive(Default)]
+pub struct GroupCache(Mutex<Option<(Vec<Column>, Arc<Groups>)>>);
+
+impl GroupCache {
+    pub fn by(&self, keys: &[Column], rows: usize) -> Result<Arc<Groups>> {
+        // The cache holds its columns, so an equal address means the same values.
+        let address = |column: &Column| with_cells!(column, |cells| cells.as_ptr() as usize);
+        let last = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((known, groups)) = &*last()
+            && groups.rows == rows
+            && known.iter().map(address).eq(keys.iter().map(address))
+        {
+            return Ok(groups.clone());
+        }
+        let groups = Arc::new(Groups::by(keys, rows)?);
+        *last() = Some((keys.to_vec(), groups.clone()));
+        Ok(groups)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::{NA_INT, NA_REAL};
+    use crate::testing::*;
+
+    #[test]
+    fn na_and_nan_are_two_groups_and_the_zeros_one() {
+        let keys = [reals([NA_REAL, f64::NAN, 0.0, -0.0, NA_REAL + 1.0])];
+        let groups = Groups::by(&keys, 5).unwrap();
+        assert_eq!(groups.ids(), [0, 1, 2, 2, 0]);
+        assert_eq!(groups.sorted(&keys).unwrap().ids(), [2, 1, 0, 0, 2]);
+    }
+
+    #[test]
+    fn keys_too_wide_for_one_word_still_group() {
+        let wide = || ints([i32::MAX, -i32::MAX, NA_INT, i32::MAX]);
+        let keys = [wide(), wide(), wide(), texts([Some("a"), None, Some(""), Some("a")])];
+        assert_eq!(Groups::by(&keys, 4).unwrap().ids(), [0, 1, 2, 0]);
+    }
+}

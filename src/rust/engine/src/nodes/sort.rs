@@ -1,0 +1,108 @@
+//! A stable sort. Under a limit it is a top-k, which holds few rows.
+
+use std::sync::Arc;
+
+use crate::data::{Batch, Id, Ids};
+use crate::error::Result;
+use crate::exec::{Context, Stream};
+use crate::keys::{SortKey, order};
+use crate::plan::{Names, Node};
+use crate::spec::Spec;
+
+#[derive(Clone)]
+pub struct Sort {
+    /// Each key, and whether it descends.
+    keys: Vec<(Id, bool)>,
+    limit: Option<usize>,
+}
+
+impl Sort {
+    pub fn parse(spec: &Spec) -> Result<Self> {
+        let keys = spec.get("keys").ids()?.into_iter().zip(spec.get("descending").flags()?);
+        Ok(Sort { keys: keys.collect(), limit: None })
+    }
+
+    fn order(&self, batch: &Batch) -> Result<Vec<u32>> {
+        let keys =
+            self.keys.iter().map(|&(id, down)| Ok(SortKey::new(batch.get(id)?.clone(), down)));
+        order(&keys.collect::<Result<Vec<_>>>()?, batch.rows())
+    }
+
+    /// The first `k` rows in order.
+    fn top(&self, mut batch: Batch, k: usize) -> Result<Batch> {
+        if let (true, Some(&(id, down))) = (batch.rows() > 2 * k, self.keys.first()) {
+            // Only the rows up to the kth value of the first key need sorting.
+            let words = SortKey::new(batch.get(id)?.clone(), down).words()?.0;
+            let bar = *words.clone().select_nth_unstable(k.saturating_sub(1)).1;
+            let rows = (0..).zip(words).filter_map(|(row, word)| (word <= bar).then_some(row));
+            batch = batch.take(&rows.collect::<Vec<_>>());
+        }
+        Ok(batch.take(&self.order(&batch)?[..k.min(batch.rows())]))
+    }
+
+    fn top_of_stream(self: Arc<Self>, input: Stream, k: usize, context: &Context) -> Result<Batch> {
+        let reduce = |held: Vec<Batch>, rows| {
+            let this = self.clone();
+            context.offload(rows, move || Ok(this.top(Batch::concat(&held)?, k)?.trimmed()))
+        };
+        let (this, mut held, mut rows) = (self.clone(), Vec::new(), 0);
+        for batch in input.results(move |batch| Ok(this.top(batch, k)?.trimmed())) {
+            let batch = batch?;
+            rows += batch.rows();
+            held.push(batch);
+            if rows.max(held.len()) > 2 * k + context.settings.batch_rows {
+                held = vec![reduce(held, rows)?];
+                rows = held[0].rows();
+            }
+        }
+        reduce(held, rows)
+    }
+}
+
+impl Node for Sort {
+    fn describe(&self, names: &Names) -> String {
+        let key = |&(id, down): &(Id, bool)| {
+            if down { format!("desc({})", names.of(id)) } else { names.of(id) }
+        };
+        let keys = self.keys.iter().map(key).collect::<Vec<_>>().join(", ");
+        self.limit.map_or_else(|| format!("sort by {keys}"), |k| format!("top {k} by {keys}"))
+    }
+
+    fn prune(&mut self, needed: &mut Ids) -> bool {
+        needed.extend(self.keys.iter().map(|key| key.0));
+        true
+    }
+
+    fn commutes_with_filter(&self, _: &Ids) -> bool {
+        true
+    }
+
+    fn hint_limit(&mut self, rows: usize) {
+        self.limit = Some(rows).filter(|&rows| rows < 1 << 20);
+    }
+
+    fn run(self: Box<Self>, input: Stream, keep: Arc<Ids>, context: &Context) -> Result<Stream> {
+        if let Some(k) = self.limit {
+            let top = Arc::<Sort>::from(self).top_of_stream(input, k, context)?;
+            return Ok(Stream::of_batch(context, top.retain(&keep)));
+        }
+        let batch = input.concat()?;
+        let kept = batch.clone().retain(&keep);
+        let rows = context.offload(batch.rows(), move || self.order(&batch))?;
+        Ok(Stream::gather(context, kept, rows))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::*;
+
+    #[test]
+    fn a_limit_makes_a_stable_top_k() {
+        let sort =
+            fields([("op", string("sort")), ("keys", numbers([2])), ("descending", numbers([1]))]);
+        let plan = plan_over_ab(vec![sort, limit(3)], [1]);
+        assert_eq!(optimised(&plan)[1], "top 3 by desc(b)");
+        assert_eq!(integers(run(&plan).get(1).unwrap()), [3, 4, 1]);
+    }
+}

@@ -1,0 +1,104 @@
+//! A plan: a source, then nodes in a row. A node with a second input holds a plan of its own.
+//!
+//! Plans are flat so that a chain of thousands of verbs needs no recursion.
+
+mod explain;
+mod parse;
+
+use std::any::Any;
+use std::sync::Arc;
+
+pub use explain::{Line, Names};
+
+use crate::data::{Id, Ids};
+use crate::error::Result;
+use crate::exec::{Context, Cursor, Stream};
+use crate::expr::Expr;
+
+pub trait Source {
+    fn describe(&self, names: &Names) -> String;
+
+    /// Read only these columns.
+    fn prune(&mut self, needed: &Ids);
+
+    /// Rows for which `predicate` is not true may be left out.
+    fn hint_filter(&mut self, _predicate: &Expr) {}
+
+    /// Rows past the first `rows` may be left out.
+    fn hint_limit(&mut self, _rows: usize) {}
+
+    fn open(self: Box<Self>, context: &Context) -> Result<Stream>;
+}
+
+pub trait Node: Any {
+    fn describe(&self, names: &Names) -> String;
+
+    /// Turns the columns needed after this node into those needed before it, and drops any work
+    /// that nobody needs. Returns false if nothing is left to do.
+    fn prune(&mut self, needed: &mut Ids) -> bool;
+
+    /// Whether a filter that reads these columns gives the same result before this node.
+    fn commutes_with_filter(&self, _reads: &Ids) -> bool {
+        false
+    }
+
+    /// Whether the first rows of the output are made from just the same rows of the input.
+    fn commutes_with_limit(&self) -> bool {
+        false
+    }
+
+    /// Rows past the first `rows` of the output may be left out.
+    fn hint_limit(&mut self, _rows: usize) {}
+
+    /// The plan of a second input. `prune` sets its `output`, and it is optimised after that.
+    fn side(&mut self) -> Option<&mut Plan> {
+        None
+    }
+
+    /// Whether running it calls the host.
+    fn calls_host(&self) -> bool {
+        false
+    }
+
+    /// Puts the node on the end of a stream. `keep` is the columns that are needed after it.
+    /// A node that needs all its rows reads them here and now.
+    fn run(self: Box<Self>, input: Stream, keep: Arc<Ids>, context: &Context) -> Result<Stream>;
+}
+
+pub struct Step {
+    pub node: Box<dyn Node>,
+    /// Set by [`crate::optimize`].
+    pub keep: Arc<Ids>,
+}
+
+impl Step {
+    pub fn downcast<T: Node>(&self) -> Option<&T> {
+        (self.node.as_ref() as &dyn Any).downcast_ref()
+    }
+}
+
+pub struct Plan {
+    pub source: Box<dyn Source>,
+    pub steps: Vec<Step>,
+    pub output: Vec<Id>,
+    names: Names,
+}
+
+impl Plan {
+    /// Optimises and starts a whole query. Its batches have the `output` columns, numbered from 0.
+    pub fn open(mut self, context: &Context, frugal: bool) -> Result<Cursor> {
+        crate::optimize::optimize(&mut self);
+        let output = self.output.clone();
+        let stream = self.stream(context)?;
+        let batches = if frugal { stream.frugal() } else { stream }.batches();
+        Ok(Cursor::new(Box::new(batches.map(move |batch| batch?.relabel(&output, 0..)))))
+    }
+
+    /// Starts an optimised plan. Its batches have at least the `output` columns.
+    pub fn stream(self, context: &Context) -> Result<Stream> {
+        let source = self.source.open(context)?;
+        self.steps
+            .into_iter()
+            .try_fold(source, |input, step| step.node.run(input, step.keep, context))
+    }
+}

@@ -1,0 +1,47 @@
+//! Batches that the driver asks for one at a time: from a function of the host, or from a query
+//! that is already running.
+
+use std::rc::Rc;
+
+use crate::data::{Batch, Id, Ids};
+use crate::error::Result;
+use crate::exec::{Context, Morsel, Stream};
+use crate::plan::{Names, Source};
+use crate::spec::Spec;
+
+pub struct Pulled {
+    next: Rc<dyn Fn() -> Result<Option<Batch>>>,
+    /// The position in each batch of the columns to keep, and their ids.
+    columns: Vec<(Id, Id)>,
+}
+
+impl Pulled {
+    pub fn parse(spec: &Spec) -> Result<Self> {
+        let next: Rc<dyn Fn() -> _> = match spec.get("cursor").cursor() {
+            Ok(cursor) => Rc::new(move || cursor.next()),
+            Err(_) => {
+                let callback = spec.get("callback").callback()?;
+                Rc::new(move || callback.call(None))
+            }
+        };
+        Ok(Pulled { next, columns: (0..).zip(spec.get("ids").ids()?).collect() })
+    }
+}
+
+impl Source for Pulled {
+    fn describe(&self, names: &Names) -> String {
+        format!("read the results: {}", names.list(self.columns.iter().map(|(_, id)| id)))
+    }
+
+    fn prune(&mut self, needed: &Ids) {
+        self.columns.retain(|(_, id)| needed.contains(id));
+    }
+
+    fn open(self: Box<Self>, context: &Context) -> Result<Stream> {
+        let (positions, ids): (Vec<Id>, Vec<Id>) = self.columns.iter().copied().unzip();
+        let batches = std::iter::from_fn(move || (self.next)().transpose());
+        let morsels = batches
+            .map(move |batch| batch?.relabel(&positions, ids.iter().copied()).map(Morsel::Ready));
+        Ok(Stream::new(context, morsels).calling_host())
+    }
+}

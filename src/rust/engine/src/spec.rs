@@ -1,0 +1,132 @@
+//! The untyped tree in which a plan arrives. Each node and function reads its own fields from it.
+
+use std::rc::Rc;
+
+use crate::data::{Column, Id, Stored, Text};
+use crate::error::{Error, Result};
+use crate::exec::Cursor;
+use crate::host::Callback;
+use crate::io::parquet::Dataset;
+
+#[derive(Clone, Default)]
+pub enum Spec {
+    #[default]
+    Null,
+    /// One string. Other text is a `Vector`.
+    String(String),
+    Vector(Column),
+    /// Items with their names, which may be empty.
+    List(Vec<(String, Spec)>),
+    Stored(Rc<Stored>),
+    Cursor(Rc<Cursor>),
+    Dataset(Rc<Dataset>),
+    Callback(Rc<dyn Callback>),
+}
+
+fn malformed(wanted: &str) -> Error {
+    Error::internal(format!("The plan lacks {wanted}."))
+}
+
+impl Spec {
+    /// The field of that name, or `Null`.
+    pub fn get(&self, name: &str) -> &Spec {
+        let found = self.fields().iter().find(|(key, _)| key == name);
+        found.map_or(&Spec::Null, |(_, value)| value)
+    }
+
+    fn fields(&self) -> &[(String, Spec)] {
+        match self {
+            Spec::List(fields) => fields,
+            _ => &[],
+        }
+    }
+
+    pub fn items(&self) -> impl Iterator<Item = &Spec> {
+        self.fields().iter().map(|(_, item)| item)
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self, Spec::Null)
+    }
+
+    pub fn str(&self) -> Result<&str> {
+        match self {
+            Spec::String(text) => Ok(text),
+            _ => Err(malformed("a string")),
+        }
+    }
+
+    pub fn strings(&self) -> Result<Vec<String>> {
+        if self.is_null() {
+            return Ok(Vec::new());
+        }
+        let column = self.column()?;
+        let text = column.text()?;
+        (0..column.rows()).map(|row| Ok(text.str(row)?.unwrap_or("NA").to_owned())).collect()
+    }
+
+    pub fn column(&self) -> Result<Column> {
+        match self {
+            Spec::Vector(column) => Ok(column.clone()),
+            Spec::String(text) => Ok(Column::Text(Text::from_iter([Some(text)]))),
+            _ => Err(malformed("a vector")),
+        }
+    }
+
+    pub fn number(&self) -> Result<f64> {
+        self.column()?.doubles()?.first().copied().ok_or_else(|| malformed("a number"))
+    }
+
+    /// A whole number of at least 0. Infinity is the largest.
+    pub fn count(&self) -> Result<usize> {
+        Ok(self.number()? as usize)
+    }
+
+    /// True only for `TRUE`.
+    pub fn flag(&self) -> bool {
+        matches!(self, Spec::Vector(Column::Logical(values)) if values.first() == Some(&1))
+    }
+
+    pub fn flags(&self) -> Result<Vec<bool>> {
+        Ok(self.column()?.cells::<i32>()?.iter().map(|&flag| flag == 1).collect())
+    }
+
+    pub fn id(&self) -> Result<Id> {
+        Ok(self.number()? as Id)
+    }
+
+    pub fn ids(&self) -> Result<Vec<Id>> {
+        if self.is_null() {
+            return Ok(Vec::new());
+        }
+        Ok(self.column()?.cells::<i32>()?.iter().map(|&id| id as Id).collect())
+    }
+
+    pub fn stored(&self) -> Result<Rc<Stored>> {
+        match self {
+            Spec::Stored(column) => Ok(column.clone()),
+            _ => Err(malformed("a stored column")),
+        }
+    }
+
+    pub fn cursor(&self) -> Result<Rc<Cursor>> {
+        match self {
+            Spec::Cursor(cursor) => Ok(cursor.clone()),
+            _ => Err(malformed("a running query")),
+        }
+    }
+
+    pub fn dataset(&self) -> Result<Rc<Dataset>> {
+        match self {
+            Spec::Dataset(dataset) => Ok(dataset.clone()),
+            _ => Err(malformed("a data set")),
+        }
+    }
+
+    pub fn callback(&self) -> Result<Rc<dyn Callback>> {
+        match self {
+            Spec::Callback(callback) => Ok(callback.clone()),
+            _ => Err(malformed("a function")),
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Short ways for tests to make contexts, columns and plans.
+
+use std::rc::Rc;
+
+use crate::data::{Batch, Column, Stored, Text};
+use crate::error::{Error, Result};
+use crate::exec::{Context, Settings};
+use crate::host::Host;
+use crate::spec::Spec;
+
+struct TestHost(Result<()>);
+
+impl Host for TestHost {
+    fn poll(&self) -> Result<()> {
+        self.0.clone()
+    }
+}
+
+pub fn context(threads: usize, batch_rows: usize) -> Context {
+    Context::new(Settings { threads, batch_rows }, Rc::new(TestHost(Ok(()))))
+}
+
+/// A context whose host interrupts at the first chance.
+pub fn context_stopping() -> Context {
+    Context::new(Settings { threads: 2, batch_rows: 2 }, Rc::new(TestHost(Err(Error::Stopped))))
+}
+
+pub fn ints(values: impl IntoIterator<Item = i32>) -> Column {
+    Column::Integer(values.into_iter().collect())
+}
+
+pub fn reals(values: impl IntoIterator<Item = f64>) -> Column {
+    Column::Double(values.into_iter().collect())
+}
+
+pub fn texts<const N: usize>(values: [Option<&str>; N]) -> Column {
+    Column::Text(Text::from_iter(values))
+}
+
+pub fn integers(column: &Column) -> Vec<i32> {
+    column.cells::<i32>().unwrap().to_vec()
+}
+
+pub fn fields<const N: usize>(fields: [(&str, Spec); N]) -> Spec {
+    Spec::List(fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect())
+}
+
+pub fn list(items: impl IntoIterator<Item = Spec>) -> Spec {
+    Spec::List(items.into_iter().map(|item| (String::new(), item)).collect())
+}
+
+pub fn string(text: &str) -> Spec {
+    Spec::String(text.to_owned())
+}
+
+pub fn numbers<const N: usize>(values: [i32; N]) -> Spec {
+    Spec::Vector(ints(values))
+}
+
+pub fn col(id: i32) -> Spec {
+    fields([("col", numbers([id]))])
+}
+
+pub fn lit(value: i32) -> Spec {
+    fields([("lit", numbers([value]))])
+}
+
+pub fn call<const N: usize>(name: &str, args: [Spec; N]) -> Spec {
+    fields([("fn", string(name)), ("args", list(args))])
+}
+
+/// A plan over a table of the integer columns `a` (#1) and `b` (#2).
+pub fn plan_over_ab<const N: usize>(nodes: Vec<Spec>, output: [i32; N]) -> Spec {
+    let stored = |values| Spec::Stored(Rc::new(Stored::of(vec![ints(values)])));
+    let source = fields([
+        ("op", string("table")),
+        ("rows", numbers([5])),
+        ("columns", list([[1, 2, 3, 4, 5], [7, 7, 8, 8, 7]].map(stored))),
+        ("ids", numbers([1, 2])),
+        ("names", Spec::Vector(texts([Some("a"), Some("b")]))),
+    ]);
+    fields([("source", source), ("nodes", list(nodes)), ("output", numbers(output))])
+}
+
+pub fn filter(predicate: Spec) -> Spec {
+    fields([("op", string("filter")), ("expr", predicate)])
+}
+
+pub fn project(id: i32, name: &str, expr: Spec) -> Spec {
+    fields([
+        ("op", string("project")),
+        ("ids", numbers([id])),
+        ("names", string(name)),
+        ("expr", expr),
+    ])
+}
+
+pub fn limit(rows: i32) -> Spec {
+    fields([("op", string("limit")), ("rows", numbers([rows]))])
+}
+
+/// The optimised plan, a node a line.
+pub fn optimised(spec: &Spec) -> Vec<String> {
+    let mut plan = crate::plan::Plan::parse(spec).unwrap();
+    crate::optimize::optimize(&mut plan);
+    plan.explain().into_iter().map(|line| line.text).collect()
+}
+
+/// The result of a plan, run in batches of two rows.
+pub fn run(spec: &Spec) -> Batch {
+    let mut plan = crate::plan::Plan::parse(spec).unwrap();
+    crate::optimize::optimize(&mut plan);
+    plan.stream(&context(2, 2)).unwrap().concat().unwrap()
+}
