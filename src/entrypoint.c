@@ -3,11 +3,10 @@
 
 #include <setjmp.h>
 
+#include <R_ext/Rdynload.h>
 #include <Rinternals.h>
 
 void R_init_millrace_extendr(void *dll);
-
-void R_init_millrace(void *dll) { R_init_millrace_extendr(dll); }
 
 static void leave(void *landing, Rboolean jumping) {
   if (jumping) longjmp(*(jmp_buf *)landing, 1);
@@ -19,4 +18,13 @@ SEXP millrace_guard(SEXP (*work)(void *), void *data, SEXP token) {
   return R_UnwindProtect(work, data, leave, &landing, token);
 }
 
-void millrace_resume(SEXP token) { R_ContinueUnwind(token); }
+static SEXP millrace_resume(SEXP args) { R_ContinueUnwind(CADR(args)); }
+
+void R_init_millrace(DllInfo *dll) {
+  // extendr fills the table for .Call(), so this routine goes in the one for .External().
+  static const R_ExternalMethodDef routines[] = {
+      {"millrace_resume", (DL_FUNC)&millrace_resume, 1}, {NULL, NULL, 0}};
+  R_registerRoutines(dll, NULL, NULL, NULL, routines);
+  R_init_millrace_extendr(dll);
+  R_useDynamicSymbols(dll, FALSE);
+}

@@ -18,6 +18,7 @@ pub const NATIVE: i32 = 0;
 pub const UTF8: i32 = 1;
 
 #[allow(clashing_extern_declarations)]
+#[allow(improper_ctypes, reason = "`SEXP` points to an opaque type")]
 unsafe extern "C" {
     fn Rf_allocVector(kind: u32, length: isize) -> SEXP;
     fn Rf_mkCharLenCE(bytes: *const c_char, length: i32, encoding: i32) -> SEXP;

@@ -30,7 +30,7 @@ fn rust_parquet(paths: Robj) -> Robj {
         Ok(list!(
             rows = dataset.rows() as f64,
             columns = columns,
-            dataset = handle(Spec::Dataset(Rc::new(dataset)))
+            dataset = handle(Spec::Handle(Rc::new(dataset)))
         )
         .into())
     })

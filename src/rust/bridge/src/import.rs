@@ -22,6 +22,7 @@ const LATIN1: i32 = 2;
 /// Shorter vectors are copied, which is quicker than keeping them alive.
 const BORROW_FROM: usize = 512;
 
+#[allow(improper_ctypes, reason = "`SEXP` points to an opaque type")]
 unsafe extern "C" {
     fn DATAPTR_RO(vector: SEXP) -> *const c_void;
     fn R_CHAR(string: SEXP) -> *const c_char;

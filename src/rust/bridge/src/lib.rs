@@ -5,6 +5,9 @@
 mod export;
 mod files;
 mod import;
+mod kernel;
+mod memory;
+mod model;
 mod session;
 mod spec;
 
@@ -77,7 +80,10 @@ fn rust_drain(cursor: Robj) -> Robj {
 
 #[extendr]
 fn rust_close(cursor: Robj) -> Robj {
-    entry(|| parse(&cursor)?.cursor().map(|cursor| cursor.close().into()))
+    entry(|| {
+        parse(&cursor)?.cursor()?.close();
+        Ok(().into())
+    })
 }
 
 /// The nodes of the optimised plan.
@@ -103,6 +109,9 @@ fn rust_cores() -> i32 {
 extendr_module! {
     mod millrace;
     use files;
+    use kernel;
+    use memory;
+    use model;
     fn rust_store;
     fn rust_export;
     fn rust_open;

@@ -23,6 +23,7 @@ use millrace_engine::spec::Spec;
 
 use crate::{export, import};
 
+#[allow(improper_ctypes, reason = "`SEXP` points to an opaque type")]
 unsafe extern "C" {
     /// In `entrypoint.c`. Returns null if `work` jumped.
     fn millrace_guard(

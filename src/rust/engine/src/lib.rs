@@ -11,6 +11,8 @@ pub mod functions;
 pub mod host;
 pub mod io;
 pub mod keys;
+pub mod memory;
+pub mod model;
 pub mod nodes;
 pub mod optimize;
 pub mod plan;

@@ -1,12 +1,12 @@
 //! The untyped tree in which a plan arrives. Each node and function reads its own fields from it.
 
+use std::any::Any;
 use std::rc::Rc;
 
 use crate::data::{Column, Id, Stored, Text};
 use crate::error::{Error, Result};
 use crate::exec::Cursor;
 use crate::host::Callback;
-use crate::io::parquet::Dataset;
 
 #[derive(Clone, Default)]
 pub enum Spec {
@@ -19,8 +19,17 @@ pub enum Spec {
     List(Vec<(String, Spec)>),
     Stored(Rc<Stored>),
     Cursor(Rc<Cursor>),
-    Dataset(Rc<Dataset>),
+    /// Anything else of the engine's that the host keeps between calls.
+    Handle(Rc<dyn Any>),
     Callback(Rc<dyn Callback>),
+}
+
+/// A line of a registry: a name, and how to make the thing from its part of the plan.
+pub type Entry<T> = (&'static str, fn(&Spec) -> Result<T>);
+
+pub(crate) fn make<T>(modules: &[&[Entry<T>]], name: &str, spec: &Spec) -> Result<T> {
+    let entry = modules.iter().copied().flatten().find(|(known, _)| *known == name);
+    entry.ok_or_else(|| Error::internal(format!("The engine has no `{name}`.")))?.1(spec)
 }
 
 fn malformed(wanted: &str) -> Error {
@@ -116,10 +125,10 @@ impl Spec {
         }
     }
 
-    pub fn dataset(&self) -> Result<Rc<Dataset>> {
+    pub fn handle<T: Any>(&self) -> Result<Rc<T>> {
         match self {
-            Spec::Dataset(dataset) => Ok(dataset.clone()),
-            _ => Err(malformed("a data set")),
+            Spec::Handle(handle) => handle.clone().downcast().map_err(|_| malformed("its handle")),
+            _ => Err(malformed("a handle")),
         }
     }
 

@@ -5,28 +5,23 @@
 //! such as an integer `sum()` is known only when the query runs.
 
 pub mod aggregate;
+pub mod foreign;
 pub mod scalar;
+pub mod text;
+pub mod time;
 pub mod window;
 
 pub use aggregate::Summary;
 pub use scalar::Scalar;
 pub use window::Window;
 
-use crate::error::{Error, Result};
-use crate::spec::Spec;
-
-/// A function's name, and how to make it from its options.
-pub type Entry<T> = (&'static str, fn(&Spec) -> Result<T>);
-
-fn make<T>(modules: &[&[Entry<T>]], name: &str, options: &Spec) -> Result<T> {
-    let entry = modules.iter().copied().flatten().find(|(known, _)| *known == name);
-    entry.ok_or_else(|| Error::internal(format!("There is no native function `{name}`.")))?.1(
-        options,
-    )
-}
+use crate::error::Result;
+pub use crate::spec::Entry;
+use crate::spec::{Spec, make};
 
 pub fn scalar(name: &str, options: &Spec) -> Result<Scalar> {
-    make(scalar::MODULES, name, options)
+    let modules = [scalar::MODULES, text::MODULES, time::MODULES, &[foreign::FUNCTIONS]];
+    make(&modules.concat(), name, options)
 }
 
 pub fn summary(name: &str, options: &Spec) -> Result<Summary> {

@@ -9,6 +9,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 pub use explain::{Line, Names};
+pub use parse::{NodeEntry, SourceEntry};
 
 use crate::data::{Id, Ids};
 use crate::error::Result;

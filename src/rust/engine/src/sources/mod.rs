@@ -4,3 +4,13 @@ pub mod cache;
 pub mod parquet;
 pub mod pulled;
 pub mod sequence;
+
+use crate::plan::SourceEntry;
+
+pub const SOURCES: &[SourceEntry] = &[
+    ("cursor", |spec| Ok(Box::new(pulled::Pulled::parse(spec)?))),
+    ("host", |spec| Ok(Box::new(pulled::Pulled::parse(spec)?))),
+    ("parquet", |spec| Ok(Box::new(parquet::ParquetScan::parse(spec)?))),
+    ("seq", |spec| Ok(Box::new(sequence::Sequence::parse(spec)?))),
+    ("table", |spec| Ok(Box::new(cache::CacheScan::parse(spec)?))),
+];

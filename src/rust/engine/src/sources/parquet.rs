@@ -34,7 +34,7 @@ pub struct ParquetScan {
 
 impl ParquetScan {
     pub fn parse(spec: &Spec) -> Result<Self> {
-        let dataset = spec.get("dataset").dataset()?;
+        let dataset = spec.get("dataset").handle::<Dataset>()?;
         let columns = spec.get("ids").ids()?.into_iter().zip(dataset.columns.iter().cloned());
         let columns = columns.map(|(id, (name, r_type))| Wanted { id, name, r_type }).collect();
         Ok(ParquetScan { dataset, columns, filters: Vec::new(), limit: usize::MAX })

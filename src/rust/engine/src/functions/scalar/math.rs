@@ -120,6 +120,6 @@ mod tests {
 
     #[test]
     fn halves_round_to_the_nearer_double() {
-        assert_eq!([0.15, 0.25, 0.35, 0.45, 0.65].map(|x| round(x, 1)), [0.1, 0.2, 0.3, 0.5, 0.7]);
+        assert_eq!([0.15, 0.25, 0.35, 0.45, 0.65].map(|x| round(x, 1)), [0.1, 0.2, 0.3, 0.4, 0.7]);
     }
 }

@@ -1,0 +1,7 @@
+//! Hands compiled functions to the engine.
+
+use extendr_api::prelude::*;
+
+extendr_module! {
+    mod kernel;
+}

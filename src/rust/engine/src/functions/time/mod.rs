@@ -1,0 +1,5 @@
+//! Functions of dates and times.
+
+use super::{Entry, Scalar};
+
+pub(super) const MODULES: &[&[Entry<Scalar>]] = &[];

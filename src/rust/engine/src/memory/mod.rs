@@ -1,0 +1,1 @@
+//! The memory budget, and the files that take what exceeds it.

@@ -1,0 +1,1 @@
+//! Fits linear and generalised linear models in passes over a stream.

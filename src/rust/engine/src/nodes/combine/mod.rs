@@ -1,0 +1,5 @@
+//! Operators with a second table: joins and unions.
+
+use crate::plan::NodeEntry;
+
+pub const NODES: &[NodeEntry] = &[];

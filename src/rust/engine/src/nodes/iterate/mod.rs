@@ -1,0 +1,5 @@
+//! Operators that loop.
+
+use crate::plan::NodeEntry;
+
+pub const NODES: &[NodeEntry] = &[];

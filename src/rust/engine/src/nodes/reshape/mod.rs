@@ -1,0 +1,5 @@
+//! Operators that change the shape of a table.
+
+use crate::plan::NodeEntry;
+
+pub const NODES: &[NodeEntry] = &[];
