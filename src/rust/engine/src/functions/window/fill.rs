@@ -1,0 +1,25 @@
+//! Fills missing values from the nearest value in their group, as `tidyr::fill()` does.
+
+use super::{Entry, Window};
+use crate::data::{Column, NO_ROW};
+use crate::error::Result;
+use crate::keys::Groups;
+
+pub const FUNCTIONS: &[Entry<Window>] = &[
+    ("fill_down", |_| Window::new(true, |x, groups| fill(&x[0], groups, 0..groups.rows()))),
+    ("fill_up", |_| Window::new(false, |x, groups| fill(&x[0], groups, (0..groups.rows()).rev()))),
+];
+
+/// Before any value is found the group's first row is repeated, which shows if it is `NaN`.
+fn fill(column: &Column, groups: &Groups, rows: impl Iterator<Item = usize>) -> Result<Column> {
+    let (ids, missing) = (groups.ids(), column.missing());
+    let (mut latest, mut sources) = (vec![NO_ROW; groups.count()], vec![0; groups.rows()]);
+    for row in rows {
+        let latest = &mut latest[ids[row] as usize];
+        if !missing[row] || *latest == NO_ROW {
+            *latest = row as u32;
+        }
+        sources[row] = *latest;
+    }
+    Ok(column.take(&sources))
+}
