@@ -17,6 +17,8 @@ pub struct Udf {
     callback: Rc<dyn Callback>,
     /// Nobody can tell on which rows it was called, so it may be moved or dropped.
     pure: bool,
+    /// Only stands, in a description, for native work whose types are not known yet.
+    sketch: bool,
 }
 
 impl Udf {
@@ -27,6 +29,7 @@ impl Udf {
             label: spec.get("label").str()?.to_owned(),
             callback: spec.get("callback").callback()?,
             pure: spec.get("pure").flag(),
+            sketch: spec.get("sketch").flag(),
         })
     }
 
@@ -44,7 +47,7 @@ impl Udf {
 
 impl Node for Udf {
     fn describe(&self, _: &Names) -> String {
-        format!("{}, for each batch", self.label)
+        self.label.clone()
     }
 
     fn prune(&mut self, needed: &mut Ids) -> bool {
@@ -66,7 +69,7 @@ impl Node for Udf {
     }
 
     fn calls_host(&self) -> bool {
-        true
+        !self.sketch
     }
 
     fn run(self: Box<Self>, input: Stream, keep: Arc<Ids>, _: &Context) -> Result<Stream> {

@@ -2,7 +2,8 @@
 
 use super::{Entry, Scalar, map1, map2};
 use crate::data::{Cell, Column, NA_INT, is_na_real};
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::spec::Spec;
 use crate::with_cells;
 
 pub const FUNCTIONS: &[Entry<Scalar>] = &[
@@ -14,7 +15,17 @@ pub const FUNCTIONS: &[Entry<Scalar>] = &[
     ("is.nan", |_| Scalar::numeric(|x| test(x, |a| a.is_nan() && !is_na_real(a)))),
     ("is.finite", |_| Scalar::numeric(|x| test(x, f64::is_finite))),
     ("is.infinite", |_| Scalar::numeric(|x| test(x, f64::is_infinite))),
+    ("insist", insist),
 ];
+
+/// The first argument, or the error `message` unless the second is true in every row.
+fn insist(options: &Spec) -> Result<Scalar> {
+    let message = options.get("message").str()?.to_owned();
+    Scalar::new(move |x| {
+        let holds = x[1].cells::<i32>()?.iter().all(|&flag| flag == 1);
+        if holds { Ok(x[0].clone()) } else { Err(Error::user("eval", &message)) }
+    })
+}
 
 /// `decisive` on either side settles the result, even beside `NA`.
 fn connect(x: &[Column], decisive: i32) -> Result<Column> {

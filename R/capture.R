@@ -1,0 +1,72 @@
+# Fixes the variables that an expression names at the time of its verb, since the query runs later.
+
+# The arguments `...` of a verb on `.data`, as quosures.
+capture_dots <- function(.data, ...) {
+  capture_all(enquos(..., .ignore_empty = "all"), .data)
+}
+
+capture_all <- function(quos, .data) {
+  lapply(quos, capture, .data)
+}
+
+capture <- function(quo, .data) {
+  if (!is.language(quo_get_expr(quo)) || quo_is_missing(quo)) {
+    return(quo)
+  }
+  capture_quosure(quo, names(step_of(.data)$frame$ids))
+}
+
+capture_quosure <- function(quo, columns) {
+  expr <- quo_get_expr(quo)
+  names <- all.names(expr, unique = TRUE)
+  if (any(names == "~")) {
+    expr <- capture_nested(expr, columns)
+  }
+  # A column hides a variable, which may be a promise that must not be forced.
+  hidden <- if (!any(names %in% c(".env", ".data", "all_of", "any_of"))) columns
+  if (any(names %in% string_readers)) {
+    names <- c(names, names_in_strings(expr))
+  }
+  if (any(names == "<<-")) {
+    hidden <- c(hidden, assigned_names(expr))
+  }
+  env <- quo_get_env(quo)
+  fixed <- new.env(parent = env)
+  for (name in names[!names %in% hidden & !startsWith(names, "..") & nzchar(names)]) {
+    if (exists(name, env)) {
+      tryCatch(fixed[[name]] <- get(name, env), error = function(cnd) NULL)
+    }
+  }
+  new_quosure(expr, fixed)
+}
+
+capture_nested <- function(expr, columns) {
+  if (is_quosure(expr)) {
+    return(if (quo_is_missing(expr)) expr else capture_quosure(expr, columns))
+  }
+  for (i in seq_along(expr)) {
+    if (is.call(expr[[i]]) && "~" %in% all.names(expr[[i]])) {
+      expr[[i]] <- capture_nested(expr[[i]], columns)
+    }
+  }
+  expr
+}
+
+# Calls that find variables by names that are written in strings.
+string_readers <- c("glue", "str_glue", "get", "get0", "mget", "parse", "across", ".env")
+
+names_in_strings <- function(expr) {
+  if (is.character(expr)) {
+    words <- regmatches(expr, gregexpr("[[:alpha:].][[:alnum:]._]{0,255}", expr))
+    return(unlist(words))
+  }
+  if (is.call(expr)) unlist(lapply(as.list(unclass(expr)), names_in_strings), use.names = FALSE)
+}
+
+assigned_names <- function(expr) {
+  if (!is.call(expr)) {
+    return(NULL)
+  }
+  target <- if (is_call(expr, "<<-")) all.vars(expr[[2]])[1]
+  c(target, unlist(lapply(as.list(unclass(expr)), assigned_names), use.names = FALSE))
+}

@@ -1,0 +1,105 @@
+# Columns on their way to the engine and back. The engine sees bare storage; a column's *type*, a
+# vector of no rows, keeps its class and attributes on this side.
+
+# The type of a column that R has yet to compute. Only dry frames hold it.
+unknown_type <- structure(list(), class = c("mill_unknown", "list"))
+
+known_classes <- c(
+  "factor" = "factor",
+  "ordered factor" = "factor",
+  "Date" = "Date",
+  "POSIXct POSIXt" = "POSIXct",
+  "difftime" = "difftime",
+  "hms difftime" = "hms",
+  "integer64" = "integer64"
+)
+number_kinds <- c("logical", "integer", "double")
+time_kinds <- c("Date", "POSIXct", "difftime")
+
+# "logical", "integer", "double", "character", one of `known_classes`, "unknown", or "object" for
+# what only R understands.
+kind_of <- function(x) {
+  kind <- switch(typeof(x), logical = , integer = , double = , character = typeof(x), "object")
+  if (is.null(attributes(x))) {
+    return(kind)
+  }
+  if (inherits(x, "mill_unknown")) {
+    return("unknown")
+  }
+  if (kind == "object" || isS4(x) || !is.null(names(x)) || !is.null(dim(x))) {
+    return("object")
+  }
+  if (!is.object(x)) {
+    return(kind)
+  }
+  class <- known_classes[paste(class(x), collapse = " ")]
+  if (is.na(class) || kind %in% c("logical", "character")) "object" else class[[1]]
+}
+
+type_of <- function(x) {
+  vec_slice(x, 0L)
+}
+
+# A vector as the engine takes it.
+to_engine <- function(x) {
+  switch(
+    kind_of(x),
+    object = structure(list(x, vec_size(x)), class = "mill_objects"),
+    # vctrs, and so dplyr, keeps these as doubles.
+    Date = ,
+    POSIXct = if (is.integer(x)) as.double(x) else x,
+    x
+  )
+}
+
+# What the engine returned for a column of this type.
+from_engine <- function(x, type) {
+  if (is.list(x)) {
+    whole <- if (length(x$parts) == 1) x$parts[[1]] else list_unchop(x$parts, ptype = type)
+    return(vec_slice(whole, x$places))
+  }
+  attributes <- attributes(type)
+  if (!is.null(attributes)) {
+    attributes(x) <- with_row_names(attributes, x)
+  }
+  x
+}
+
+# `quantile()` gives every value the same name, which the type holds as `mill_name`. In a table
+# with `mill_gaps`, such as the right side of a join, missing values are rows without a name.
+with_row_names <- function(attributes, x) {
+  name <- attributes[["mill_name"]]
+  if (!is.null(name)) {
+    attributes$names <- rep(name, length(x))
+    attributes$names[isTRUE(attributes[["mill_gaps"]]) & is.na(x)] <- ""
+    attributes[c("mill_name", "mill_gaps")] <- NULL
+  }
+  attributes
+}
+
+import_batch <- function(batch, types) {
+  if (is.null(batch)) {
+    return(NULL)
+  }
+  columns <- .mapply(from_engine, list(batch$columns, types), NULL)
+  new_tibble(set_names(columns, names2(types)), batch$rows)
+}
+
+export_batch <- function(data) {
+  list(rows = vec_size(data), columns = lapply(unname(as.list(data)), to_engine))
+}
+
+new_tibble <- function(columns, rows) {
+  new_data_frame(columns, n = as.integer(rows), class = c("tbl_df", "tbl"))
+}
+
+# A stored column is a `handle` in the engine, and the `value` that it was made from, if any.
+store_columns <- function(columns) {
+  columns <- unname(as.list(columns))
+  handles <- engine(.Call(wrap__rust_store, lapply(columns, to_engine)))
+  .mapply(list, list(handle = handles, value = columns), NULL)
+}
+
+stored_value <- function(stored, type) {
+  stored$value %||% from_engine(engine(.Call(wrap__rust_export, stored$handle)), type)
+}

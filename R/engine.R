@@ -1,0 +1,63 @@
+# Calls into the engine, which returns its failures as values so that R can raise them.
+
+# Unwraps the result of a `.Call()`. Within a `run`, each warning is given once.
+engine <- function(result, run = NULL) {
+  if (!inherits(result, "mill_outcome")) {
+    return(result)
+  }
+  if (!is.null(result[["jump"]])) {
+    .External(millrace_resume, result[["jump"]])
+  }
+  if (!is.null(result[["class"]])) {
+    mill_abort("{result$message}", result[["class"]], call = run$call)
+  }
+  for (message in result[["warnings"]]) {
+    if (is_news(run, message)) {
+      warn(message, class = "millrace_warning", call = run$call)
+    }
+  }
+  result[["value"]]
+}
+
+is_news <- function(run, message) {
+  if (is.null(run)) {
+    return(TRUE)
+  }
+  known <- message %in% run$warned
+  if (!known) {
+    run$warned <- c(run$warned, message)
+  }
+  !known
+}
+
+# Starts a query for the columns `ids` of a live frame. The run closes it, whatever happens.
+open_cursor <- function(frame, ids = frame$ids, frugal = frame$run$frugal) {
+  run <- frame$run
+  plan <- frame_plan(frame, ids)
+  cursor <- engine(.Call(wrap__rust_open, plan, frame$con$settings, frugal), run)
+  run$cursors[[length(run$cursors) + 1L]] <- cursor
+  cursor
+}
+
+close_cursor <- function(cursor) {
+  engine(.Call(wrap__rust_close, cursor))
+}
+
+# A function that returns the columns `ids` of each batch in turn, as a tibble, and then `NULL`.
+batch_reader <- function(frame, ids = frame$ids) {
+  cursor <- open_cursor(frame, ids)
+  types <- set_names(frame$types[ids], names(ids))
+  function() import_batch(engine(.Call(wrap__rust_next, cursor), frame$run), types)
+}
+
+# Starts a live frame. `$peek()` reads the columns `ids` of one more batch, without using it up;
+# `$frame` goes on from the first batch.
+peek_reader <- function(frame, ids) {
+  all <- unique(c(frame$ids, frame$held, ids))
+  cursor <- open_cursor(frame, all)
+  peek <- function() {
+    batch <- engine(.Call(wrap__rust_peek, cursor, match(ids, all) - 1L), frame$run)
+    import_batch(batch, frame$types[ids])
+  }
+  list(peek = peek, frame = set_source(frame, list(op = "cursor", cursor = cursor, ids = all)))
+}

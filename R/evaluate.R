@@ -1,0 +1,291 @@
+# Has R evaluate an expression once for each group, as dplyr would.
+
+# The `keys` and `rows` of the groups, and the `size` of the table. `rows` is `NULL` if the whole
+# table is one group. Without any group, dplyr evaluates on one `empty` group to learn the types.
+scope_groups <- function(scope) {
+  if (!is.null(scope$groups)) {
+    return(scope$groups)
+  }
+  keys <- new_tibble(scope_values(scope, scope$by_ids), scope$size)
+  groups <- if (scope$frame$rowwise) {
+    list(keys = keys, rows = as.list(seq_len(scope$size)))
+  } else if (scope$sorted) {
+    locate_groups(scope$frame, keys)
+  } else if (length(keys) > 0) {
+    set_names(as.list(vec_group_loc(keys)), c("keys", "rows"))
+  } else {
+    list(keys = new_tibble(list(), 1L))
+  }
+  groups$empty <- identical(groups$rows, list())
+  if (groups$empty) {
+    groups$rows <- list(integer())
+  }
+  scope$groups <- groups
+  groups
+}
+
+# Whole columns, by id. Each is converted once, and only when it is asked for.
+scope_values <- function(scope, ids) {
+  new <- setdiff(ids, which(lengths(scope$values) > 0))
+  if (length(new) > 0 || is.null(scope$size)) {
+    data <- frame_data(within_limit(scope, new), new)
+    scope$size <- nrow(data)
+    scope$values[new] <- lapply(data, list)
+  }
+  set_names(lapply(scope$values[ids], .subset2, 1L), names2(ids))
+}
+
+# Stores the columns `ids`, but stops reading as soon as one is too long for the memory limit.
+within_limit <- function(scope, ids) {
+  frame <- scope$frame
+  # Data frames in R's memory fit by definition, and so does a few batches' worth.
+  limit <- max(frame$con$settings$memory_limit %||% Inf, 2^24)
+  most <- if (frame$source$op == "table" && !frame$heavy) Inf else min(limit / 8, 2^30)
+  if (is.na(frame$rows)) {
+    frame <- materialise(if (is.finite(most)) add_limit(frame, most + 1) else frame, ids)
+  }
+  if (frame$rows > most) {
+    mill_abort(
+      c(
+        "{.code {scope$label}} needs whole columns in R, and they do not fit in the memory limit.",
+        i = "If its function works element by element, wrap that in {.fn mill_udf}.",
+        i = "For whole groups of a large table, use {.fn mill_apply}."
+      ),
+      "memory"
+    )
+  }
+  materialise(frame, ids)
+}
+
+# The value of a column or summary in each group.
+scope_chunks <- function(scope, name) {
+  ir <- scope_get(scope, name)
+  chunks <- if (ir$op == "chunks") {
+    vec_chop(ir$value, sizes = ir$sizes)
+  } else if (ir$level < per_row) {
+    value <- group_values(scope, list(value = ir))$value
+    vec_chop(if (scope_groups(scope)$empty) vec_init(value) else value)
+  } else {
+    value <- scope_values(scope, ir$id)[[1]]
+    rows <- scope_groups(scope)$rows
+    if (is.null(rows)) list(value) else vec_chop(value, indices = rows)
+  }
+  if (scope$frame$rowwise && obj_is_list(chunks[[1]])) lapply(chunks, list_cell) else chunks
+}
+
+list_cell <- function(x) {
+  if (length(x) == 1) x[[1]] else attr(x, "ptype", exact = TRUE) %||% logical()
+}
+
+# The value of `quo` in each group.
+chunks_in_r <- function(quo, label, scope) {
+  scope$label <- label
+  if (!scope$summarising || scope$frame$once || scope$frame$heavy) {
+    scope$frame <- within_limit(scope, c(scope$frame$ids, scope$frame$held))
+  }
+  names <- intersect(all.vars(quo), scope_names(scope))
+  scope_values(scope, c(scope$by_ids, scope$frame$ids[setdiff(names, names(scope$bound))]))
+  groups <- scope_groups(scope)
+  at <- new_environment(list(.mill_group = 0L))
+  failed <- function(cnd) {
+    i <- at$.mill_group
+    if (i > 0L) {
+      ids <- scope$frame$ids[names(scope$frame$ids) %in% c(scope$by, names)]
+      data <- new_tibble(scope_values(scope, ids), scope$size)
+      rows <- if (is.null(groups$rows)) data else vec_slice(data, groups$rows[[i]])
+      udf_abort(cnd, sprintf("`%s`", label), group_key(scope, i), rows)
+    }
+  }
+  loop <- if (needs_dplyr(quo)) loop_in_dplyr else loop_in_mask
+  chunks <- with_distinct_warnings(
+    withCallingHandlers(loop(quo, names, scope, at), error = failed),
+    scope$frame$run
+  )
+  check_vectors(chunks, scope)
+}
+
+group_key <- function(scope, i) {
+  groups <- scope_groups(scope)
+  if (length(groups$keys) > 0 && !groups$empty) vec_slice(groups$keys, i)
+}
+
+# Makes `quo` the body of a function of the columns that it names. Other columns are active
+# bindings behind it, for `get()` and the like. `at` holds the number of the current group.
+loop_in_mask <- function(quo, names, scope, at) {
+  parent.env(at) <- quo_get_env(quo)
+  columns <- new.env(parent = at)
+  for (name in scope_names(scope)) {
+    makeActiveBinding(name, chunk_binding(scope, name, at), columns)
+  }
+  body <- quo_get_expr(quo)
+  if (isTRUE(scope$tracks_use) || has_tidy_syntax(body)) {
+    parent.env(at) <- emptyenv()
+    mask <- new_data_mask(columns, columns)
+    mask$.data <- as_data_pronoun(mask)
+    each <- function(i) {
+      at$.mill_group <- i
+      eval_tidy(quo, mask)
+    }
+    return(lapply(seq_along(scope_groups(scope)$rows %||% 1L), each))
+  }
+  formals <- rep_named(c(".mill_i", names), list(missing_arg()))
+  each <- new_function(formals, call("{", quote(.mill_group <<- .mill_i), body), columns)
+  chunks <- lapply(names, scope_chunks, scope = scope)
+  .mapply(each, c(list(seq_along(scope_groups(scope)$rows %||% 1L)), chunks), NULL)
+}
+
+chunk_binding <- function(scope, name, at) {
+  force(name)
+  chunks <- NULL
+  function() {
+    chunks <<- chunks %||% scope_chunks(scope, name)
+    chunks[[at$.mill_group]]
+  }
+}
+
+has_tidy_syntax <- function(expr) {
+  nested <- function(x) is_quosure(x) || (is.call(x) && any(vapply(as.list(x), nested, NA)))
+  names <- all.names(expr)
+  any(c(".data", ".env") %in% names) || ("~" %in% names && nested(expr))
+}
+
+context_functions <- c(
+  "n",
+  "row_number",
+  "ntile",
+  "across",
+  "c_across",
+  "if_any",
+  "if_all",
+  "pick",
+  paste0("cur_", c("column", "group", "group_id", "group_rows", "data", "data_all"))
+)
+
+# Whether `quo` may reach a function, such as `n()`, that works only inside a dplyr verb.
+needs_dplyr <- function(quo) {
+  seen <- list()
+  in_code <- function(expr, env) {
+    if (is_quosure(expr)) {
+      return(in_code(quo_get_expr(expr), quo_get_env(expr)))
+    }
+    if (is.symbol(expr) || is_call(expr, "::")) {
+      return(!is_missing(expr) && in_value(find_value(expr, env)))
+    }
+    if (is.call(expr)) {
+      head <- find_function(expr[[1]], env)
+      return(in_value(head) || any(vapply(as.list(expr), in_code, NA, env)))
+    }
+    in_value(expr)
+  }
+  in_value <- function(x) {
+    if (is_bare_list(x) && length(x) <= 100) {
+      return(any(vapply(x, in_value, NA)))
+    }
+    if (!is_closure(x) || any(vapply(seen, identical, NA, x))) {
+      return(FALSE)
+    }
+    seen[[length(seen) + 1L]] <<- x
+    home <- environment(x)
+    if (identical(home, asNamespace("dplyr"))) {
+      return(any(vapply(context_functions, function(name) identical(x, home[[name]]), NA)))
+    }
+    if (isNamespace(home) && !"dplyr" %in% c(names(getNamespaceImports(home)))) {
+      return("dplyr" %in% all.names(body(x)))
+    }
+    in_code(body(x), home) || any(vapply(formals(x), in_code, NA, home))
+  }
+  in_code(quo)
+}
+
+find_value <- function(expr, env) {
+  if (!is.symbol(expr)) {
+    return(find_function(expr, env))
+  }
+  name <- as.character(expr)
+  if (startsWith(name, "..")) {
+    return(NULL)
+  }
+  tryCatch(get0(name, env), error = function(cnd) NULL)
+}
+
+# Evaluates inside a dplyr verb on the whole table, which gives `n()` and its kin their context.
+loop_in_dplyr <- function(quo, names, scope, at) {
+  summaries <- set_names(as.character(scope$results))
+  hoisted <- scope$bound[setdiff(names(scope$bound), summaries)]
+  ids <- c(scope$frame$ids, vapply(hoisted, .subset2, 0L, "id"))
+  ids[scope$by] <- scope$by_ids
+  data <- new_tibble(scope_values(scope, ids), scope$size)
+  data <- dress(data, scope$frame)
+  by <- if (!scope$sorted && !scope$frame$rowwise) scope$by
+  chunks <- list()
+  record <- function(value) {
+    at$.mill_group <- length(chunks) + 1L
+    chunks[at$.mill_group] <<- list(value)
+    at$.mill_group <- 0L
+    NULL
+  }
+  earlier <- lapply(summaries, function(name) {
+    values <- scope_chunks(scope, name)
+    wrap <- scope$frame$rowwise && obj_is_list(scope$bound[[name]]$type)
+    call2(function() {
+      value <- values[[max(1L, dplyr::cur_group_id())]]
+      if (wrap) list(value) else value
+    })
+  })
+  recorded <- quo((!!record)(!!quo))
+  if (scope$summarising) {
+    dplyr::reframe(data, !!!earlier, !!recorded, .by = tidyselect::all_of(by))
+  } else {
+    used <- dplyr::mutate(data, !!recorded, .by = tidyselect::all_of(by), .keep = "used")
+    scope$used <- c(scope$used, names(used))
+  }
+  chunks
+}
+
+# Returns `chunks`, or `NULL` if each is `NULL`.
+check_vectors <- function(chunks, scope) {
+  if (list_all_vectors(chunks)) {
+    return(chunks)
+  }
+  if (all(vapply(chunks, is.null, NA))) {
+    return(NULL)
+  }
+  i <- Position(Negate(obj_is_vector), chunks)
+  found <- cli::format_inline("{.obj_type_friendly {chunks[[i]]}}")
+  result_abort(scope, i, paste0("a vector, not ", found), "type")
+}
+
+result_abort <- function(scope, i, wanted, class) {
+  key <- group_key(scope, i)
+  message <- c(
+    "{.code {scope$label}} must be {wanted}.",
+    i = if (length(key) > 0) "In the group {format_key(key)}.",
+    i = if (scope$frame$rowwise) "In row {i}."
+  )
+  mill_abort(message, class, key = key)
+}
+
+check_sizes <- function(scope, sizes, wanted) {
+  i <- match(TRUE, sizes != 1L & sizes != wanted)
+  if (!is.na(i)) {
+    allowed <- paste(unique(c(rep_len(wanted, i)[[i]], 1L)), collapse = " or ")
+    result_abort(scope, i, sprintf("size %s, not %d", allowed, sizes[[i]]), "size")
+  }
+}
+
+# The value of `quo` for each row, or `NULL`. `check` may test and convert each group's result.
+rows_in_r <- function(quo, label, scope, check = NULL) {
+  chunks <- chunks_in_r(quo, label, scope)
+  if (!is.null(check)) {
+    chunks <- lapply(chunks %||% list(NULL), check)
+  }
+  if (is.null(chunks)) {
+    return(NULL)
+  }
+  rows <- scope_groups(scope)$rows %||% list(seq_len(scope$size))
+  check_sizes(scope, list_sizes(chunks), lengths(rows))
+  if (length(rows) == 1) {
+    return(vec_recycle(chunks[[1]], scope$size))
+  }
+  list_unchop(chunks, indices = rows, error_arg = label)
+}

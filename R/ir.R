@@ -1,0 +1,167 @@
+# Translated expressions. Making one changes no plan, so translation can give up at any point.
+#
+# op     "column", "constant", "scalar", "summary", "window", "r" (an elementwise call that R runs
+#        batch by batch), "columns" (as from `pick()`), or "chunks" (a summary that R computed).
+# type   The type of the result.
+# level  How many values it has.
+# loose  Its storage may turn out wider than its type says.
+
+per_table <- 0L
+per_group <- 1L
+per_row <- 2L
+
+new_ir <- function(op, type, level, ..., loose = FALSE) {
+  ir <- list(op = op, type = type, level = level, loose = loose, ...)
+  class(ir) <- "mill_ir"
+  ir
+}
+
+is_ir <- function(x) {
+  inherits(x, "mill_ir")
+}
+
+ir_column <- function(frame, id) {
+  new_ir("column", frame$types[[id]], per_row, id = id, loose = id %in% frame$loose)
+}
+
+# Any R value. Only a vector of size 1 can reach the engine.
+ir_constant <- function(value) {
+  new_ir("constant", if (obj_is_vector(value)) type_of(value), per_table, value = value)
+}
+
+# `args` are expressions, or R scalars.
+ir_scalar <- function(fn, args, type, options = NULL) {
+  args <- lapply(unname(args), as_operand)
+  loose <- is.integer(type) && any(vapply(args, .subset2, NA, "loose"))
+  new_ir("scalar", type, level_of(args), fn = fn, args = args, options = options, loose = loose)
+}
+
+ir_summary <- function(fn, args, type, options = NULL, loose = FALSE) {
+  ir_over_rows("summary", per_group, fn, args, type, options, loose)
+}
+
+ir_window <- function(fn, args, type, options = NULL, level = per_row) {
+  ir_over_rows("window", level, fn, args, type, options, FALSE)
+}
+
+ir_over_rows <- function(op, level, fn, args, type, options, loose) {
+  for (arg in args) {
+    if (arg$level != per_row) {
+      decline("an argument is not a column")
+    }
+    loose <- loose || (arg$loose && is.integer(type))
+  }
+  new_ir(op, type, level, fn = fn, args = unname(args), options = options, loose = loose)
+}
+
+# A pure, elementwise R function of the named or unnamed `args`, which R calls for each batch.
+ir_in_r <- function(fn, args, type, label) {
+  new_ir("r", type, level_of(args), fn = fn, args = args, label = label)
+}
+
+as_operand <- function(x) {
+  if (!is_ir(x)) {
+    x <- ir_constant(x)
+  }
+  if (x$op == "columns" || (is_constant(x) && (is.null(x$type) || vec_size(x$value) != 1))) {
+    decline("an argument is neither a column nor a single value")
+  }
+  x
+}
+
+level_of <- function(args) {
+  max(per_table, vapply(args, .subset2, 0L, "level"))
+}
+
+is_constant <- function(x) {
+  !is_ir(x) || x$op == "constant"
+}
+
+# The value of an argument that must be the same for every row. Plain values pass through, so a
+# translation can give its arguments ordinary defaults.
+constant <- function(x) {
+  if (!is_constant(x)) {
+    decline("an option varies from row to row")
+  }
+  if (is_ir(x)) x$value else x
+}
+
+constant_flag <- function(x) {
+  value <- constant(x)
+  if (!is_bool(value)) {
+    decline("an option is neither TRUE nor FALSE")
+  }
+  value
+}
+
+constant_number <- function(x, whole = TRUE) {
+  value <- constant(x)
+  fits <- is_bare_numeric(value, 1) && is.finite(value) && (!whole || value == trunc(value))
+  if (!fits) {
+    decline("an option is not a single number")
+  }
+  as.double(value)
+}
+
+ir_kind <- function(x) {
+  if (is_ir(x)) kind_of(x$type) else kind_of(x)
+}
+
+has_kinds <- function(args, kinds) {
+  all(vapply(args, ir_kind, "") %in% kinds)
+}
+
+require_kinds <- function(args, kinds) {
+  if (!has_kinds(args, kinds)) {
+    decline("the engine does not compute on this type")
+  }
+}
+
+# Gives up translating. R then evaluates the whole expression.
+decline <- function(reason, untyped = FALSE) {
+  stop(structure(
+    list(message = reason, call = NULL, untyped = untyped),
+    class = c("mill_declined", "condition")
+  ))
+}
+
+# `x` as the type `to`, by vctrs' rules.
+ir_cast <- function(x, to) {
+  if (is_constant(x)) {
+    return(ir_constant(vec_cast(constant(x), to)))
+  }
+  from <- ir_kind(x)
+  kind <- kind_of(to)
+  if (identical(x$type, to)) {
+    return(x)
+  }
+  if (from == "factor" && kind == "character") {
+    return(ir_lookup(x, levels(x$type)))
+  }
+  if (from == "factor" && kind == "factor" && all(levels(x$type) %in% levels(to))) {
+    return(ir_scalar("lookup", list(x), to, list(values = match(levels(x$type), levels(to)))))
+  }
+  same_scale <- from == kind && identical(attr(x$type, "units"), attr(to, "units"))
+  if (same_scale && !kind %in% c("factor", "object")) {
+    return(with_type(if (is.double(to) && kind != "integer64") ir_double(x) else x, to))
+  }
+  if (isTRUE(match(from, number_kinds) < match(kind, number_kinds))) {
+    return(ir_scalar(paste0("as.", kind), list(x), to))
+  }
+  ir_in_r(function(x) vec_cast(x, to), list(x), to, "convert a column's type")
+}
+
+ir_double <- function(x) {
+  if (is.double(x$type)) x else ir_scalar("as.double", list(x), double())
+}
+
+# The same storage, read as another type.
+with_type <- function(x, type) {
+  x$type <- type
+  x
+}
+
+# The element of `values` for each code of the factor `x`.
+ir_lookup <- function(x, values) {
+  ir_scalar("lookup", list(x), type_of(values), list(values = to_engine(values)))
+}

@@ -1,0 +1,159 @@
+# Turns translated expressions into nodes on a scope's frame.
+
+# The id of a column that holds each of `irs`. Their names label the columns in `explain()`.
+lower_columns <- function(scope, irs, memo = new_memo()) {
+  labels <- names2(irs)
+  ids <- vapply(seq_along(irs), function(i) lower_column(scope, irs[[i]], memo, labels[[i]]), 0L)
+  set_names(ids, names(irs))
+}
+
+# What has been lowered already, so that `mean(x)` is computed once however often it is written.
+new_memo <- function(irs = list(), ids = integer()) {
+  list2env(list(irs = irs, ids = ids), parent = emptyenv())
+}
+
+lower_column <- function(scope, ir, memo, label = "") {
+  if (ir$op == "column" && identical(ir$type, scope$frame$types[[ir$id]])) {
+    return(ir$id)
+  }
+  known <- Position(function(seen) identical(seen, ir), memo$irs)
+  if (!is.na(known)) {
+    return(memo$ids[[known]])
+  }
+  node <- switch(
+    ir$op,
+    summary = ,
+    window = list(
+      op = "window",
+      keys = scope$keys,
+      fn = ir$fn,
+      args = lower_columns(scope, ir$args, memo),
+      options = ir$options
+    ),
+    r = r_node(scope, ir, memo),
+    list(op = "project", expr = lower_expr(scope, ir, memo))
+  )
+  id <- next_ids(scope$frame)
+  node$ids <- id
+  node$names <- if (nzchar(label)) label else paste0("#", id)
+  scope$frame <- add_node(scope$frame, node, list(ir$type))
+  scope$frame$loose <- c(scope$frame$loose, id[ir$loose])
+  memo$irs <- c(memo$irs, list(ir))
+  memo$ids <- c(memo$ids, id)
+  id
+}
+
+lower_expr <- function(scope, ir, memo) {
+  switch(
+    ir$op,
+    column = list(col = ir$id),
+    constant = list(lit = to_engine(ir$value)),
+    scalar = list(
+      fn = ir$fn,
+      args = lapply(ir$args, lower_expr, scope = scope, memo = memo),
+      options = ir$options
+    ),
+    list(col = lower_column(scope, ir, memo))
+  )
+}
+
+r_node <- function(scope, ir, memo) {
+  varying <- !vapply(ir$args, is_constant, NA)
+  ids <- lower_columns(scope, unname(ir$args[varying]), memo)
+  fn <- with_varying_args(ir$fn, ir$args)
+  callback <- elementwise_callback(fn, scope$frame$types[ids], ir$type, ir$label)
+  label <- paste0(ir$label, ", batch by batch")
+  list(op = "udf", args = ids, label = label, pure = TRUE, callback = callback)
+}
+
+# A function of a list of the arguments that vary, which calls `fn` with all of `args`.
+with_varying_args <- function(fn, args) {
+  force(fn)
+  varying <- !vapply(args, is_constant, NA)
+  args[!varying] <- lapply(args[!varying], constant)
+  function(columns) {
+    # The call names its arguments, so that a warning does not print their values.
+    args[varying] <- as.list(columns)
+    values <- lapply(seq_along(args), function(i) call("[[", quote(args), i))
+    eval(as.call(c(quote(fn), set_names(values, names(args)))))
+  }
+}
+
+elementwise_callback <- function(fn, types, type, label) {
+  force(fn)
+  force(types)
+  force(type)
+  force(label)
+  function(batch) {
+    value <- if (batch$rows == 0) {
+      type
+    } else {
+      withCallingHandlers(fn(import_batch(batch, types)), error = function(cnd) {
+        mill_abort("Can't compute {.code {label}}.", "eval", parent = cnd, call = NULL)
+      })
+    }
+    if (kind_of(type) != "object") {
+      names(value) <- NULL
+    }
+    list(rows = batch$rows, columns = list(to_engine(vec_cast(value, type))))
+  }
+}
+
+# Keeps the rows for which every one of `irs` is true.
+lower_filter <- function(scope, irs) {
+  exprs <- lapply(irs, lower_expr, scope = scope, memo = new_memo())
+  for (expr in exprs) {
+    scope$frame <- add_node(scope$frame, list(op = "filter", expr = expr))
+  }
+  scope$frame
+}
+
+# An ungrouped frame with a row for each group: its keys, then the named `irs`.
+summarise_irs <- function(scope, irs) {
+  scope <- env_clone(scope)
+  # The engine groups an object column by its ranks, so the key itself is its first value.
+  keys <- lapply(scope$by_ids, ir_column, frame = scope$frame)
+  ranked <- scope$by_ids != scope$keys
+  keys[ranked] <- lapply(keys[ranked], ir_first)
+  keys[names(irs)] <- irs
+  summaries <- unique(unlist(lapply(unname(keys), find_summaries), recursive = FALSE))
+  memo <- new_memo()
+  calls <- lapply(summaries, function(ir) {
+    list(fn = ir$fn, args = lower_columns(scope, ir$args, memo), options = ir$options)
+  })
+  ids <- next_ids(scope$frame, length(calls))
+  labels <- c(names(keys), paste0("#", ids))[match(summaries, c(keys, summaries))]
+  node <- list(op = "aggregate", keys = scope$keys, sorted = scope$sorted, calls = calls, ids = ids)
+  frame <- add_node(scope$frame, c(node, list(names = labels)), lapply(summaries, .subset2, "type"))
+  frame$loose <- c(frame$loose, ids[vapply(summaries, .subset2, NA, "loose")])
+  frame$held <- frame$attrs <- NULL
+  scope$frame <- set_groups(frame)
+  ids <- lower_columns(scope, keys, new_memo(summaries, ids))
+  scope$frame$ids <- set_names(ids, names2(keys))
+  scope$frame
+}
+
+ir_first <- function(x) {
+  ir_summary("nth", list(x), x$type, list(n = 1))
+}
+
+find_summaries <- function(ir) {
+  if (ir$op == "summary") list(ir) else unlist(lapply(unname(ir$args), find_summaries), FALSE)
+}
+
+# Converts the columns named in the list `types`.
+cast_columns <- function(frame, types) {
+  scope <- new_scope(set_groups(frame))
+  irs <- Map(function(id, to) ir_cast(ir_column(frame, id), to), frame$ids[names(types)], types)
+  add_columns(frame, irs, scope)
+}
+
+# Sets columns to the named, elementwise `irs`.
+add_columns <- function(frame, irs, scope = new_scope(set_groups(frame))) {
+  ids <- lower_columns(scope, irs)
+  plan <- c("nodes", "types", "heavy")
+  frame[plan] <- scope$frame[plan]
+  frame$loose <- scope$frame$loose
+  frame$ids[names(irs)] <- ids
+  frame
+}

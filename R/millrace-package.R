@@ -1,0 +1,13 @@
+#' @keywords internal
+#' @import rlang
+#' @import vctrs
+#' @useDynLib millrace, .registration = TRUE
+"_PACKAGE"
+
+# The state of this R session: the default connection, and a count of the steps made.
+the <- new.env(parent = emptyenv())
+the$steps <- 0
+
+.onLoad <- function(libname, pkgname) {
+  run_on_load()
+}

@@ -1,0 +1,91 @@
+# The R functions that the translator knows, and how it recognises a call to one.
+
+# Lists of entries, by function name.
+registry <- new.env(parent = emptyenv())
+
+# Registers `translate` for the functions `names` of `package`, which need not be installed.
+#
+# `translate(.call, ...)` has the function's own formals, and gets them translated. `.call` holds
+# its `name`, `fn`, `args`, `expr`, `env` and `scope`. It returns an expression (see ir.R) or calls
+# `decline()`, which is also what happens to a call with arguments that it has no formals for.
+# A call on constants alone is evaluated by R instead, unless it is `quoted`, in which case
+# `translate(.call)` gets no arguments and reads `.call$expr`.
+native <- function(package, names, kind, translate, quoted = FALSE) {
+  for (name in names) {
+    entry <- list(package = package, name = name, kind = kind, quoted = quoted)
+    registry[[name]] <- c(registry[[name]], list(c(entry, translate = translate)))
+  }
+}
+
+# Registers pure functions that R can run batch by batch. Only the formals `varying` may be columns.
+elementwise <- function(package, names, varying) {
+  native(package, names, "r", function(.call, ...) in_r(.call, varying))
+}
+
+# Registers pure functions, so that a call on constants is a constant.
+foldable <- function(package, names) {
+  native(package, names, "constant", function(.call, ...) {
+    decline(sprintf("`%s()` is not native", .call$name))
+  })
+}
+
+# The function that the head of a call stands for, or `NULL` if only R can tell.
+find_function <- function(head, env) {
+  if (is.function(head)) {
+    return(head)
+  }
+  if (is.symbol(head)) {
+    return(get0(as.character(head), env, mode = "function"))
+  }
+  if (is_quosure(head)) {
+    return(find_function(quo_get_expr(head), quo_get_env(head)))
+  }
+  if (is_call(head, "::") || is_call(head, "mill_udf", ns = c("", "millrace"))) {
+    return(tryCatch(eval(head, env), error = function(cnd) NULL))
+  }
+  NULL
+}
+
+# The entry for the very function `fn`, which was called as `head`.
+find_entry <- function(fn, head = NULL) {
+  if (is.null(fn)) {
+    return(NULL)
+  }
+  own <- attr(fn, "mill_entry")
+  if (!is.null(own)) {
+    return(own)
+  }
+  name <- if (is_call(head, "::")) head[[3]] else head
+  entry <- if (is.symbol(name)) matching_entry(fn, registry[[as.character(name)]])
+  if (is.null(entry) && (is.primitive(fn) || isNamespace(environment(fn)))) {
+    entry <- matching_entry(fn, unlist(as.list(registry), recursive = FALSE))
+  }
+  entry
+}
+
+matching_entry <- function(fn, entries) {
+  for (entry in entries) {
+    home <- .getNamespace(entry$package)
+    if (!is.null(home) && identical(fn, get0(entry$name, home, mode = "function"))) {
+      return(entry)
+    }
+  }
+  NULL
+}
+
+#' What runs natively
+#'
+#' A call is native if its name finds the very function listed here, and the engine can give R's
+#' answer for its arguments. R evaluates any other call; [dplyr::explain()] shows which, and why.
+#'
+#' @return A tibble with each function's `name`, its `package`, and its `kind`: `"scalar"`,
+#'   `"summary"` or `"window"`.
+#' @export
+#' @examples
+#' mill_functions()
+mill_functions <- function() {
+  entries <- unlist(as.list(registry), recursive = FALSE, use.names = FALSE)
+  fields <- set_names(c("name", "package", "kind"))
+  table <- new_tibble(lapply(fields, function(x) vapply(entries, .subset2, "", x)), length(entries))
+  vec_sort(table[table$kind %in% c("scalar", "summary", "window"), ])
+}

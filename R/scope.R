@@ -1,0 +1,77 @@
+# A scope is what the expressions of one verb see: a frame that grows as they are added, and groups.
+#
+# by, by_ids  The names and ids of the grouping columns, from `.by` or from the frame.
+# keys        The ids that the engine groups by.
+# sorted      Groups come in the order of their keys, not of their first rows.
+# bound       Values by name that hide the frame's columns: summaries, and results of `mill_udf()`.
+# used        The columns that expressions have read.
+
+new_scope <- function(frame, by = NULL, by_arg = ".by") {
+  names <- frame$groups
+  sorted <- is_grouped(frame)
+  if (!is.null(by) && !quo_is_null(by)) {
+    if (sorted || frame$rowwise) {
+      kind <- if (sorted) "grouped" else "rowwise"
+      mill_abort("Can't supply {.arg {by_arg}} when the table is {kind}.", "argument")
+    }
+    chosen <- select_columns(frame, by, allow_rename = FALSE)
+    frame <- chosen$frame
+    names <- names(chosen$positions)
+  }
+  ids <- frame$ids[names]
+  keys <- key_ids(frame, if (frame$rowwise) integer() else ids)
+  frame <- keys$frame
+  frame$held <- c(frame$held, unname(ids))
+  fields <- list(frame = frame, by = names, by_ids = ids, keys = keys$ids, sorted = sorted)
+  list2env(c(fields, list(bound = list(), summarising = FALSE)), parent = emptyenv())
+}
+
+# Calls `verb(scope)`, which returns a frame, as if the frame had no groups.
+without_groups <- function(frame, verb) {
+  grouping <- c("groups", "drop", "rowwise", "kept")
+  result <- verb(new_scope(set_groups(frame)))
+  for (field in grouping) {
+    result[[field]] <- frame[[field]]
+  }
+  result
+}
+
+# What `name` stands for, or `NULL` if it is no column.
+scope_get <- function(scope, name) {
+  ir <- scope$bound[[name]]
+  if (is.null(ir)) {
+    id <- scope$frame$ids[name]
+    if (is.na(id)) {
+      return(NULL)
+    }
+    ir <- ir_column(scope$frame, id[[1]])
+  }
+  scope$used <- c(scope$used, name)
+  ir
+}
+
+scope_names <- function(scope) {
+  union(names(scope$frame$ids), names(scope$bound))
+}
+
+# The names that a selection inside `across()` or `pick()` gives, by their new names.
+scope_select <- function(scope, quo) {
+  frame <- scope$frame
+  summaries <- scope$bound[scope$results]
+  ids <- next_ids(frame, length(summaries))
+  frame$ids[names(summaries)] <- ids
+  frame$types <- c(frame$types, unname(lapply(summaries, .subset2, "type")))
+  among <- frame$ids[!names(frame$ids) %in% scope$by]
+  if (length(summaries) == 0) {
+    chosen <- select_columns(frame, quo, among = among)
+    scope$frame <- chosen$frame
+  } else {
+    # Summaries are not columns of the frame, so only their types are to hand.
+    if (has_unknown(frame, among) && "where" %in% all.names(quo)) {
+      need_data(frame)
+    }
+    data <- new_tibble(set_names(frame$types[among], names(among)), 0L)
+    chosen <- list(positions = tidyselect::eval_select(quo, data, error_call = NULL))
+  }
+  set_names(names(among)[chosen$positions], names(chosen$positions))
+}

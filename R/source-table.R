@@ -1,0 +1,68 @@
+#' Make a data frame lazy
+#'
+#' dplyr verbs on the result record a plan, which runs at [collect()][collect.tbl_mill()].
+#' Numbers are not copied. A grouped or rowwise data frame stays so; row names are dropped, as in
+#' a tibble.
+#'
+#' @param x A data frame.
+#' @param ... Not used.
+#' @param con A connection from [mill_connect()], or `NULL` for the default one.
+#' @return A lazy table, of class `tbl_mill`.
+#' @export
+#' @examples
+#' library(dplyr)
+#' as_mill(mtcars) |>
+#'   filter(hp > 100) |>
+#'   summarise(mpg = mean(mpg), .by = cyl) |>
+#'   collect()
+as_mill <- function(x, ..., con = NULL) {
+  UseMethod("as_mill")
+}
+
+#' @export
+as_mill.tbl_mill <- function(x, ..., con = NULL) {
+  x
+}
+
+#' @export
+as_mill.data.frame <- function(x, ..., con = NULL) {
+  con <- connection_or_default(con)
+  if (inherits(x, "data.table")) {
+    # Its columns can be changed in place, and its key and indices would go stale.
+    x <- new_tibble(lapply(x, function(column) vec_slice(column, seq_len(nrow(x)))), nrow(x))
+  }
+  frame_tbl(with_mill_errors(dressed_frame(x, con), quote(as_mill())))
+}
+
+#' @export
+as_mill.default <- function(x, ..., con = NULL) {
+  mill_abort("{.arg x} must be a data frame, not {.obj_type_friendly {x}}.", "argument")
+}
+
+# A frame of a data frame, with its groups and attributes.
+dressed_frame <- function(x, con, run = NULL) {
+  vec_as_names(names(x), repair = "check_unique")
+  frame <- data_frame_frame(x, con, run)
+  attrs <- attributes(x)
+  frame$attrs <- attrs[!names(attrs) %in% c("names", "row.names", "class", "groups")]
+  rowwise <- inherits(x, "rowwise_df")
+  frame <- set_groups(frame, dplyr::group_vars(x), dplyr::group_by_drop_default(x), rowwise)
+  if (is_grouped(frame) && (!frame$drop || any(dplyr::group_size(x) == 0))) {
+    frame$kept <- new_tibble(as.list(dplyr::group_keys(x))[frame$groups], dplyr::n_groups(x))
+  }
+  frame
+}
+
+#' A table of row numbers
+#'
+#' @param n The number of rows, up to 2^53. They are made as they are read.
+#' @inheritParams as_mill
+#' @return A lazy table with one column, `id`, from 1 to `n`. It is an integer if `n` fits one.
+#' @export
+#' @examples
+#' head(mill_seq(1e12))
+mill_seq <- function(n, con = NULL) {
+  check_count(n, min = 0, max = 2^53)
+  type <- if (n <= .Machine$integer.max) integer() else double()
+  frame_tbl(new_frame(list(op = "seq", rows = n), list(id = type), connection_or_default(con), n))
+}

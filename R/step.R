@@ -1,0 +1,94 @@
+# A lazy table is its last step. A step knows how to make its frame from those of its inputs.
+#
+# A verb is bound at once, on dry frames, so that mistakes show at the verb that makes them. If the
+# result is provisional, or the verb needs data, it is bound again in each run (see run.R).
+
+new_tbl_mill <- function(step) {
+  structure(list(step = step), class = c("tbl_mill", "tbl"))
+}
+
+# A named table holds a function, which finds the step that has the name now.
+step_of <- function(x) {
+  step <- .subset2(x, "step")
+  if (is.function(step)) step() else step
+}
+
+new_step <- function(con, inputs = list(), bind = NULL, frame = NULL, call = NULL, ...) {
+  the$steps <- the$steps + 1
+  branched <- length(inputs) > 1 || (length(inputs) == 1 && inputs[[1]]$branched)
+  fields <- list(con = con, inputs = inputs, bind = bind, frame = frame, call = call, ...)
+  list2env(c(fields, list(serial = the$steps, branched = branched)), parent = emptyenv())
+}
+
+# A table that starts from a frame, and so has no lineage.
+frame_tbl <- function(frame) {
+  frame$run <- NULL
+  new_tbl_mill(new_step(frame$con, frame = frame))
+}
+
+# A table whose frame `make(frame)` builds in each run, from a live frame without columns.
+deferred_tbl <- function(con, make, ..., call = caller_env()) {
+  bind <- function(frame) {
+    need_data(frame)
+    make(frame)
+  }
+  add_step(frame_tbl(new_frame(list(op = "seq", rows = 0), list(), con)), bind, ..., call = call)
+}
+
+# Applies a verb. `bind` takes the frames of `.data` and of each of `others`, and returns a frame.
+# `explain()` uses `quos` and `calls_r` to describe a step that has no frame yet. `stops_early`
+# says that the verb may not read all its input.
+add_step <- function(
+  .data,
+  bind,
+  others = list(),
+  quos = list(),
+  calls_r = FALSE,
+  stops_early = FALSE,
+  call = caller_env()
+) {
+  first <- step_of(.data)
+  others <- lapply(others, function(x) step_of(as_mill(x, con = first$con)))
+  inputs <- c(first, unname(others))
+  call <- verb_call(call)
+  frames <- lapply(inputs, .subset2, "frame")
+  frame <- if (all(lengths(frames) > 0)) {
+    tryCatch(bind_step(bind, frames, call), mill_needs_data = function(cnd) NULL)
+  }
+  # Two costly inputs may have work in common, which a run does once.
+  if (!is.null(frame) && sum(vapply(frames, function(x) x$heavy || x$once, NA)) > 1) {
+    frame$provisional <- TRUE
+  }
+  new_tbl_mill(new_step(
+    first$con,
+    inputs,
+    bind,
+    frame,
+    call,
+    quos = quos,
+    calls_r = calls_r,
+    stops_early = stops_early
+  ))
+}
+
+bind_step <- function(bind, frames, call) {
+  frame <- with_mill_errors(do.call(bind, frames), call)
+  frame$held <- NULL
+  for (input in frames) {
+    frame$provisional <- frame$provisional || input$provisional
+  }
+  frame
+}
+
+# `mutate()`, given the environment of `mutate.tbl_mill()`.
+verb_call <- function(call) {
+  if (!is.environment(call)) {
+    return(call)
+  }
+  generic <- call[[".Generic"]]
+  if (!is.null(generic)) {
+    return(base::call(generic))
+  }
+  head <- frame_call(call)[[1]]
+  if (is.language(head)) as.call(list(head))
+}

@@ -1,0 +1,137 @@
+# Translations of arithmetic, mathematical functions and conversions between numbers.
+
+native("base", c("+", "-", "*", "/", "^", "%%", "%/%"), "scalar", function(.call, e1, e2 = NULL) {
+  if (is.null(e2)) {
+    require_kinds(list(e1), number_kinds)
+    return(scalar(.call, if (.call$name == "-") "negate" else paste0("as.", typeof(+e1$type))))
+  }
+  if (!has_kinds(.call$args, number_kinds)) {
+    return(time_arithmetic(.call, e1, e2))
+  }
+  scalar(.call)
+})
+
+time_arithmetic <- function(.call, e1, e2) {
+  type <- result_type(.call)
+  kinds <- c(ir_kind(e1), ir_kind(e2))
+  kinds[kinds %in% number_kinds] <- "number"
+  args <- switch(
+    paste(kinds[[1]], .call$name, kinds[[2]]),
+    "Date + number" = ,
+    "number + Date" = ,
+    "Date - number" = ,
+    "Date - Date" = ,
+    "POSIXct + number" = ,
+    "number + POSIXct" = ,
+    "POSIXct - number" = ,
+    "difftime * number" = ,
+    "number * difftime" = ,
+    "difftime / number" = list(e1, e2),
+    "POSIXct + difftime" = ,
+    "POSIXct - difftime" = list(e1, in_seconds(e2)),
+    "difftime + difftime" = ,
+    "difftime - difftime" = if (units(e1$type) == units(e2$type)) list(e1, e2),
+    "POSIXct - POSIXct" = decline("the units of a difference of times depend on its values")
+  )
+  if (is.null(args)) {
+    return(time_by_period(.call, e1, e2) %||% in_r(.call))
+  }
+  ir_scalar(.call$name, args, type)
+}
+
+in_seconds <- function(x) {
+  seconds <- as.numeric(as.difftime(1, units = units(x$type)), units = "secs")
+  ir_scalar("*", list(x, seconds), double())
+}
+
+math_functions <- c(
+  c("abs", "sign", "floor", "ceiling", "trunc", "sqrt", "exp", "expm1", "log2", "log10", "log1p"),
+  c("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh")
+)
+
+native("base", math_functions, "scalar", function(.call, x) {
+  if (has_kinds(list(x), number_kinds)) as_declared(scalar(.call)) else in_r(.call)
+})
+
+# The engine gives these functions' results as doubles, where R may keep integers.
+as_declared <- function(ir) {
+  keeps_integers <- is.integer(ir$type) && !ir$fn %in% c("abs", "round", "signif")
+  if (keeps_integers) ir_scalar("as.integer", list(ir), ir$type) else ir
+}
+
+native("base", "log", "scalar", function(.call, x, base = NULL) {
+  if (!has_kinds(.call$args, number_kinds) || !is_constant(base)) {
+    return(in_r(.call))
+  }
+  if (is.null(base)) {
+    return(scalar(.call))
+  }
+  base <- constant_number(base, whole = FALSE)
+  if (base > 1) scalar(.call, "log_base", list(x, base)) else in_r(.call)
+})
+
+native("base", c("round", "signif"), "scalar", function(.call, x, digits = NULL) {
+  digits <- digits %||% if (.call$name == "round") 0 else 6
+  lowest <- if (.call$name == "round") -15 else 1
+  plain <- has_kinds(list(x), number_kinds) && is_constant(digits)
+  if (!plain || !isTRUE(constant(digits) %in% lowest:15)) {
+    return(in_r(.call))
+  }
+  rounded <- scalar(.call, args = list(x), options = list(digits = constant_number(digits)))
+  if (is.double(rounded$type) && !is.double(x$type)) {
+    rounded$args <- list(ir_double(x))
+  }
+  rounded
+})
+
+native("base", c("as.double", "as.numeric", "as.integer"), "scalar", function(.call, x, ...) {
+  fn <- if (.call$name == "as.integer") "as.integer" else "as.double"
+  if (ir_kind(x) == "character" && ...length() == 0) {
+    return(number_from_text(.call, x))
+  }
+  if (ir_kind(x) == "difftime" && identical(...names(), "units") && fn == "as.double") {
+    ratio <- as.numeric(as.difftime(1, units = units(x$type)), units = constant(..1))
+    return(scalar(.call, "*", list(x, ratio)))
+  }
+  plain <- ...length() == 0 && has_kinds(list(x), c(number_kinds, time_kinds, "factor"))
+  if (!plain) {
+    return(in_r(.call))
+  }
+  converted <- scalar(.call, fn)
+  converted$loose <- FALSE
+  converted
+})
+
+native("base", "as.logical", "scalar", function(.call, x) {
+  if (has_kinds(list(x), number_kinds)) scalar(.call) else in_r(.call)
+})
+
+native("base", "unname", "scalar", function(.call, obj) {
+  require_kinds(list(obj), c(number_kinds, "character", known_classes))
+  with_type(obj, result_type(.call))
+})
+
+native("base", "identity", "syntax", function(.call, x) x)
+
+native("dplyr", "desc", "scalar", function(.call, x) {
+  require_kinds(list(x), c(number_kinds, time_kinds, "factor"))
+  scalar(.call, "negate")
+})
+
+native("base", c("rowSums", "rowMeans"), "scalar", function(.call, x, na.rm = FALSE) {
+  # nolint
+  if (x$op != "columns" || length(x$args) == 0 || length(x$args) > max_depth) {
+    decline("its argument is not a `pick()` of columns")
+  }
+  require_kinds(x$args, number_kinds)
+  add <- function(args) {
+    Reduce(function(a, b) ir_scalar("+", list(a, b), double()), args, ir_constant(0))
+  }
+  values <- lapply(x$args, ir_double)
+  count <- length(values)
+  if (constant_flag(na.rm)) {
+    count <- add(lapply(values, function(x) ir_not(ir_is_na(x))))
+    values <- lapply(values, function(x) ir_scalar("coalesce", list(x, 0), double()))
+  }
+  if (.call$name == "rowSums") add(values) else ir_scalar("/", list(add(values), count), double())
+})

@@ -1,0 +1,201 @@
+# Translations of functions that take each row's value from one of their arguments.
+
+# Casts `values` to `type`, in which the engine can mix them.
+as_choices <- function(values, type) {
+  values <- lapply(values, as_operand)
+  require_kinds(c(values, list(type)), c(number_kinds, "character", known_classes))
+  if (any(vapply(values, function(x) !is.null(attr(x$type, "mill_name")), NA))) {
+    decline("its names depend on the values")
+  }
+  values <- lapply(values, ir_cast, type)
+  if (any(vapply(values, function(x) x$op == "r" && !identical(x$type, type), NA))) {
+    decline("R converts one of its arguments")
+  }
+  values
+}
+
+# The common type of `values`. To vctrs a logical column that is all `NA` goes with any type.
+choice_type <- function(.call, values, type = result_type(.call)) {
+  kinds <- vapply(values, ir_kind, "")
+  columns <- !vapply(values, is_constant, NA)
+  if (any(kinds[columns] == "logical") && !all(kinds %in% number_kinds)) {
+    decline("its type depends on the values")
+  }
+  require_kinds(values, c(number_kinds, "character", known_classes))
+  type
+}
+
+check_test_level <- function(tests, values) {
+  if (level_of(tests) < level_of(values)) {
+    decline("its test has fewer values than its results")
+  }
+}
+
+non_null <- function(args) {
+  Filter(function(x) !is.null(x) && !(is_constant(x) && is.null(constant(x))), args)
+}
+
+native("dplyr", "if_else", "scalar", function(.call, condition, true, false, missing = NULL) {
+  values <- c(list(true, false), non_null(list(missing)))
+  check_test_level(list(condition), values)
+  require_kinds(list(condition), c(number_kinds, "character"))
+  type <- choice_type(.call, values)
+  ir_scalar("if_else", c(list(condition), as_choices(values, type)), type)
+})
+
+native("dplyr", "coalesce", "scalar", function(.call, ...) {
+  values <- non_null(list(...))
+  if (any(names2(values) != "")) {
+    decline("it has options")
+  }
+  type <- choice_type(.call, values)
+  if (length(values) == 1) {
+    values <- c(values, list(ir_constant(NA)))
+  }
+  ir_scalar("coalesce", as_choices(values, type), type)
+})
+
+native("tidyr", "replace_na", "scalar", function(.call, data, replace) {
+  constant(replace)
+  type <- choice_type(.call, list(data, replace))
+  if (!identical(type, data$type)) {
+    decline("its type depends on the values")
+  }
+  values <- as_choices(list(replace, data), type)
+  ir_scalar("if_else", c(list(ir_is_na(data)), values), type)
+})
+
+native("dplyr", "na_if", "scalar", function(.call, x, y) {
+  value <- constant(as_operand(y))
+  require_kinds(list(x, y), c(number_kinds, "character"))
+  if (x$loose) {
+    decline("the type of an argument depends on its values")
+  }
+  type <- result_type(.call)
+  same <- ir_scalar("is_in", list(x), logical(), list(values = vec_cast(value, x$type)))
+  ir_scalar("if_else", c(list(same), as_choices(list(NA, x), type)), type)
+})
+
+native("dplyr", "case_when", "scalar", quoted = TRUE, function(.call) {
+  args <- as.list(.call$expr)[-1]
+  cases <- lapply(args[names2(args) != ".default"], as_case, .call$env)
+  if (length(cases) == 0 || any(startsWith(names2(cases), "."))) {
+    decline("it has options")
+  }
+  part <- function(i) {
+    lapply(cases, function(x) as_operand(translate_arg(x$expr[[i]], x$env, .call$scope)))
+  }
+  tests <- part(2L)
+  default <- non_null(list(translate_arg(args[[".default"]], .call$env, .call$scope)))
+  values <- c(part(3L), lapply(default, as_operand))
+  check_test_level(tests, values)
+  require_kinds(tests, c(number_kinds, "character"))
+  n <- length(tests)
+  .call$args <- unname(c(tests, values))
+  .call$fn <- function(...) {
+    x <- list(...)
+    formulas <- Map(new_formula, x[seq_len(n)], x[n + seq_len(n)])
+    dplyr::case_when(!!!formulas, .default = if (length(default) > 0) x[[2 * n + 1]])
+  }
+  if (level_of(.call$args) == per_table) {
+    return(ir_constant(do.call(.call$fn, lapply(.call$args, constant))))
+  }
+  type <- choice_type(.call, values)
+  values <- c(values, if (length(default) == 0) list(NA))
+  ir_scalar("case_when", c(tests, as_choices(values, type)), type)
+})
+
+as_case <- function(expr, env) {
+  if (is_quosure(expr)) {
+    return(as_case(quo_get_expr(expr), quo_get_env(expr)))
+  }
+  if (!is_call(expr, "~", n = 2)) {
+    decline("a case is not written as a formula")
+  }
+  # A formula that was made elsewhere, and spliced in, does not see the columns.
+  if (!is.null(attr(expr, ".Environment"))) {
+    decline("a case was made elsewhere")
+  }
+  list(expr = expr, env = env)
+}
+
+native("base", c("pmin", "pmax"), "scalar", function(.call, ..., na.rm = FALSE) {
+  # nolint
+  values <- list(...)
+  kinds <- unique(vapply(values, ir_kind, ""))
+  if (!all(kinds %in% number_kinds) && !identical(kinds, "Date")) {
+    return(in_r(.call))
+  }
+  if (length(values) < 2 || any(vapply(values, function(x) is.logical(x$type), NA))) {
+    decline("it has one argument, or a logical one")
+  }
+  scalar(.call, args = values, options = list(na_rm = constant_flag(na.rm)))
+})
+
+# R starts from the test, and widens it for each branch that some row takes.
+native("base", "ifelse", "scalar", function(.call, test, yes, no) {
+  branches <- lapply(list(yes, no), as_operand)
+  require_kinds(list(test), number_kinds)
+  require_kinds(branches, c(number_kinds, "character"))
+  check_test_level(list(test), branches)
+  if (!is.null(attributes(test$type))) {
+    decline("its test has attributes")
+  }
+  ranks <- match(vapply(branches, ir_kind, ""), c(number_kinds, "character"))
+  missing <- vapply(branches, function(x) is_constant(x) && identical(x$value, NA), NA)
+  if (max(ranks) == 4 && any(ranks < 4 & !missing)) {
+    decline("it mixes text and numbers")
+  }
+  test <- ir_logical(test)
+  taken <- taken_branches(.call$scope, test, ranks)
+  type <- vector(c(number_kinds, "character")[[max(1L, ranks[taken])]])
+  branches[!taken] <- list(ir_constant(NA))
+  branches <- lapply(branches, function(x) {
+    if (is_constant(x)) ir_constant(as.vector(x$value)) else with_type(x, vector(typeof(x$type)))
+  })
+  ir_scalar("if_else", c(list(test), as_choices(branches, type)), type)
+})
+
+# Which branches may be taken. A `FALSE` is sure; a `TRUE` is, wherever it decides the type.
+taken_branches <- function(scope, test, ranks) {
+  if (max(ranks) == 1) {
+    return(c(TRUE, TRUE))
+  }
+  if (!is_live(scope$frame)) {
+    scope$frame <- as_provisional(scope$frame)
+    return(c(TRUE, TRUE))
+  }
+  if (ranks[[1]] == ranks[[2]]) {
+    return(rep(is_ever_true(scope, ir_not(ir_is_na(test))), 2))
+  }
+  takes <- list(test, ir_not(test))
+  wide <- which.max(ranks)
+  if (is_ever_true(scope, takes[[wide]])) {
+    return(c(TRUE, TRUE))
+  }
+  replace(c(FALSE, FALSE), -wide, ranks[-wide] == 1 || is_ever_true(scope, takes[[3 - wide]]))
+}
+
+# Reads only as far as the first row for which `test` is true.
+is_ever_true <- function(scope, test) {
+  by_group <- scope$summarising && test$level < per_row
+  if (by_group || (scope$frame$heavy && !scope$frame$once)) {
+    scope$frame <- reusable(scope$frame)
+  }
+  if (by_group) {
+    return(any(group_values(scope, list(test = test))$test, na.rm = TRUE))
+  }
+  if (!scope$frame$once) {
+    frame <- add_limit(lower_filter(env_clone(scope), list(test)), 1)
+    return(nrow(frame_data(frame, integer())) > 0)
+  }
+  id <- lower_columns(scope, list(test))
+  reader <- peek_reader(scope$frame, id)
+  scope$frame <- reader$frame
+  while (!is.null(batch <- reader$peek())) {
+    if (any(batch[[1]], na.rm = TRUE)) {
+      return(TRUE)
+    }
+  }
+  FALSE
+}

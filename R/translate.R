@@ -1,0 +1,170 @@
+# Translates an R expression into one that the engine can run, or declines.
+
+# R evaluates anything deeper.
+max_depth <- 150L
+
+# A translated expression, or the condition that says why there is none.
+try_translate <- function(quo, scope) {
+  scope$depth <- 0L
+  tryCatch(translate(quo, NULL, scope), mill_declined = identity)
+}
+
+translate <- function(expr, env, scope) {
+  if (is.symbol(expr)) {
+    return(translate_name(as.character(expr), env, scope))
+  }
+  if (is_quosure(expr)) {
+    return(translate(quo_get_expr(expr), quo_get_env(expr), scope))
+  }
+  if (!is.call(expr)) {
+    return(ir_constant(expr))
+  }
+  scope$depth <- scope$depth + 1L
+  if (scope$depth > max_depth) {
+    decline("it is nested too deeply")
+  }
+  ir <- translate_call(expr, env, scope)
+  scope$depth <- scope$depth - 1L
+  ir
+}
+
+translate_name <- function(name, env, scope) {
+  if (!nzchar(name) || name %in% c("...", ".data", ".env") || grepl("^[.][.][0-9]", name)) {
+    decline("only R can find one of its arguments")
+  }
+  ir <- scope_get(scope, name)
+  if (is.null(ir)) {
+    if (!exists(name, env)) {
+      column_abort(name)
+    }
+    return(ir_constant(get(name, env)))
+  }
+  if (ir$op == "chunks") {
+    decline(sprintf("R computes `%s`", name))
+  }
+  if (scope$frame$rowwise && obj_is_list(ir$type)) {
+    decline("a rowwise table gives the cells of a list", untyped = ir_kind(ir) == "unknown")
+  }
+  ir
+}
+
+# An argument, whose type a translation can look at.
+translate_arg <- function(expr, env, scope) {
+  ir <- translate(expr, env, scope)
+  if (inherits(ir$type, "mill_unknown")) {
+    decline("its types are known when the query runs", untyped = TRUE)
+  }
+  ir
+}
+
+translate_call <- function(expr, env, scope) {
+  fn <- find_function(expr[[1]], env)
+  entry <- find_entry(fn, expr[[1]])
+  if (is.null(entry)) {
+    decline(sprintf("`%s` is not native", as_label(expr[1])))
+  }
+  .call <- list(name = entry$name, fn = fn, expr = expr, env = env, scope = scope)
+  if (scope$frame$rowwise && entry$kind %in% c("summary", "window")) {
+    decline("the table is rowwise")
+  }
+  if (entry$quoted) {
+    return(entry$translate(.call))
+  }
+  .call$args <- lapply(as.list(expr)[-1], translate_arg, env, scope)
+  reads_groups <- length(.call$args) == 0 && entry$package == "dplyr"
+  if (!reads_groups && all(vapply(.call$args, is_constant, NA))) {
+    return(ir_constant(do.call(fn, lapply(.call$args, constant), quote = TRUE)))
+  }
+  call <- as.call(c(entry$translate, list(.call = .call), .call$args))
+  if (!is.null(names(.call$args)) || length(call) - 1L > length(formals(entry$translate))) {
+    tryCatch(match.call(entry$translate, call), error = function(cnd) {
+      decline(sprintf("`%s()` is not native with these arguments", entry$name))
+    })
+  }
+  eval(call)
+}
+
+# The type that R's own function gives for columns of no rows. Its errors are R's errors.
+result_type <- function(.call, args = .call$args, warns = FALSE) {
+  samples <- lapply(args, function(x) if (is_constant(x)) constant(x) else x$type)
+  named <- Filter(function(x) !is_constant(x) && !is.null(attr(x$type, "mill_name")), args)
+  if (length(named) > 0) {
+    samples <- Map(
+      function(x, sample) if (is_constant(x)) sample else one_row(sample),
+      args,
+      samples
+    )
+  }
+  value <- withCallingHandlers(
+    do.call(.call$fn, samples, quote = TRUE),
+    error = function(cnd) {
+      cnd$call <- NULL
+      mill_abort("Can't compute {.code {as_label(.call$expr)}}.", "type", parent = cnd)
+    },
+    warning = function(cnd) {
+      if (warns) invokeRestart("muffleWarning") else decline("R warns about these types")
+    }
+  )
+  if (!obj_is_vector(value)) {
+    decline("its result is not a vector")
+  }
+  if (length(named) == 0 || is.null(names(value))) {
+    return(type_of(value))
+  }
+  # R keeps the name of a group's value only where the group has one row.
+  sure <- level_of(named) == level_of(args) && length(named) == 1 || is.primitive(.call$fn)
+  sure <- sure && all(vapply(named, .subset2, 0L, "level") == level_of(args))
+  name <- if (sure && names(value)[[1]] != unsure_name) names(value)[[1]] else NA_character_
+  structure(type_of(unname(value)), mill_name = name)
+}
+
+unsure_name <- "?"
+
+one_row <- function(type) {
+  name <- attr(type, "mill_name")
+  attr(type, "mill_name") <- attr(type, "mill_gaps") <- NULL
+  vec_set_names(vec_init(type), if (!is.null(name)) name %|% unsure_name)
+}
+
+# The engine's function `fn` of `args`, with the type that R gives the call.
+scalar <- function(.call, fn = .call$name, args = .call$args, options = NULL) {
+  type <- result_type(.call)
+  require_kinds(list(type), c(number_kinds, "character", known_classes))
+  ir_scalar(fn, args, type, options)
+}
+
+# Has R run a pure, elementwise call batch by batch. Any argument may be a column, or only those
+# for the formals `varying`.
+in_r <- function(.call, varying = NULL) {
+  args <- .call$args
+  if (!is.null(varying)) {
+    formals <- args(.call$fn)
+    args <- as.list(match.call(formals, as.call(c(formals, args))))[-1]
+  }
+  may_vary <- is.null(varying) | names2(args) %in% c(varying, if ("..." %in% varying) "")
+  lapply(args[may_vary], as_operand)
+  lapply(args[!may_vary], constant)
+  columns <- Filter(Negate(is_constant), args)
+  type <- result_type(.call, args)
+  if (any(vapply(c(args[may_vary], list(type)), ir_kind, "") == "object")) {
+    decline("only R knows the class of a column")
+  }
+  if (any(vapply(columns, .subset2, NA, "loose"))) {
+    decline("the type of an argument depends on its values")
+  }
+  label <- as_label(.call$expr)
+  check_fallback(.call$scope, label, "R runs it batch by batch")
+  ir_in_r(.call$fn, args, type, label)
+}
+
+check_fallback <- function(scope, label, reason) {
+  if (scope$frame$con$native_only) {
+    mill_abort(
+      c(
+        "{.code {label}} needs R: {reason}.",
+        i = "The connection has {.code native_only = TRUE}. See {.fn mill_functions}."
+      ),
+      "native"
+    )
+  }
+}

@@ -1,0 +1,75 @@
+#' Declare that a function works element by element
+#'
+#' A function that the engine does not know sees whole columns or groups, as in dplyr. If each
+#' element of its result depends only on the same element of its arguments, say so with
+#' `mill_udf()`: inside a verb it then streams, batch by batch.
+#'
+#' @param .f A function, or a formula.
+#' @param ... Not used.
+#' @param .ptype The type of the result, such as `double()`. By default it is learnt from the
+#'   first results.
+#' @return A function that does what `.f` does.
+#' @export
+#' @examples
+#' library(dplyr)
+#' squash <- mill_udf(function(x) x / (1 + abs(x)))
+#' mill_seq(1e12) |> mutate(y = squash(id)) |> head(3)
+mill_udf <- function(.f, ..., .ptype = NULL) {
+  check_dots_empty()
+  .f <- as_closure(.f)
+  structure(.f, ptype = if (!is.null(.ptype)) type_of(.ptype), class = c("mill_udf", "function"))
+}
+
+# Adds a node for the call `expr` to the function `fn`, and returns a name for its column. A call
+# that is not on native columns is returned as it is, for R to evaluate.
+udf_column <- function(fn, expr, env, scope) {
+  args <- lapply(as.list(expr)[-1], function(arg) try_translate(new_quosure(arg, env), scope))
+  usable <- function(x) is_ir(x) && x$op != "columns"
+  if (!all(vapply(args, usable, NA)) || level_of(args) < per_row) {
+    return(expr)
+  }
+  label <- as_label(expr)
+  ids <- lower_columns(scope, unname(Filter(Negate(is_constant), args)))
+  compute <- udf_caller(with_varying_args(fn, args), label)
+  frame <- scope$frame
+  type <- attr(fn, "ptype")
+  ahead <- list()
+  if (is.null(type) && !is_live(frame)) {
+    frame <- as_provisional(frame)
+    type <- unknown_type
+  } else if (is.null(type)) {
+    reader <- peek_reader(frame, ids)
+    frame <- reader$frame
+    ahead <- look_ahead(frame$run, function() if (!is.null(x <- reader$peek())) compute(x))
+    type <- type_of(list_unchop(lapply(ahead, first_rows), error_arg = label))
+  }
+  types <- frame$types[ids]
+  used <- 0L
+  callback <- function(batch) {
+    used <<- used + 1L
+    value <- if (used <= length(ahead)) ahead[[used]] else compute(import_batch(batch, types))
+    ahead[used[used <= length(ahead)]] <<- list(NULL)
+    value <- conform_column(value, type, label, declared = !is.null(attr(fn, "ptype")))
+    list(rows = batch$rows, columns = list(to_engine(value)))
+  }
+  id <- next_ids(frame)
+  node <- list(op = "udf", ids = id, names = label, args = ids, callback = callback, pure = FALSE)
+  scope$frame <- add_node(frame, c(node, label = paste0(label, ", batch by batch")), list(type))
+  scope$frame$held <- c(scope$frame$held, id)
+  name <- sprintf(".mill_udf_%d", id)
+  scope$bound[[name]] <- ir_column(scope$frame, id)
+  sym(name)
+}
+
+udf_caller <- function(fn, label) {
+  force(fn)
+  function(data) {
+    value <- withCallingHandlers(fn(data), error = function(cnd) {
+      udf_abort(cnd, sprintf("`%s`", label), data = data)
+    })
+    if (!obj_is_vector(value) || !vec_size(value) %in% c(1L, nrow(data))) {
+      mill_abort("{.code {label}} must return a value for each of {nrow(data)} rows.", "size")
+    }
+    vec_recycle(value, nrow(data))
+  }
+}

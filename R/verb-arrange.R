@@ -1,0 +1,78 @@
+# Sorts rows.
+
+#' @exportS3Method dplyr::arrange
+arrange.tbl_mill <- function(.data, ..., .by_group = FALSE, .locale = NULL) {
+  quos <- unname(capture_dots(.data, ...))
+  check_flag(.by_group)
+  collate <- collator(.locale)
+  add_step(.data, quos = quos, function(frame) {
+    quos <- c(if (.by_group) lapply(frame$groups, column_quosure), quos)
+    without_groups(keep_groups(frame), function(scope) {
+      keys <- unlist(lapply(quos, sort_keys, scope = scope), recursive = FALSE)
+      ids <- lower_columns(scope, lapply(keys, .subset2, "ir"))
+      sort_frame(scope$frame, ids, vapply(keys, .subset2, NA, "descending"), collate)
+    })
+  })
+}
+
+# A function that turns text into keys that sort as the locale does, or `NULL` for the C locale.
+collator <- function(locale, call = caller_env()) {
+  if (is.null(locale) || identical(locale, "C")) {
+    return(NULL)
+  }
+  check_text(locale, ".locale", call)
+  check_installed("stringi", "to sort in a locale.", call = call)
+  if (!locale %in% stringi::stri_locale_list()) {
+    mill_abort(
+      "{.arg .locale} must be in {.fn stringi::stri_locale_list}.",
+      "argument",
+      call = call
+    )
+  }
+  function(x) stringi::stri_sort_key(x, locale = locale)
+}
+
+sort_keys <- function(quo, scope) {
+  while (is_quosure(quo_get_expr(quo))) {
+    quo <- quo_get_expr(quo)
+  }
+  descending <- quo_is_call(quo, "desc", ns = c("", "dplyr"))
+  if (descending) {
+    if (length(quo_get_expr(quo)) != 2) {
+      mill_abort("{.fn desc} must be called with exactly one argument.", "argument")
+    }
+    quo <- as_quosure(quo_get_expr(quo)[[2]], quo_get_env(quo))
+  }
+  irs <- lapply(expand_dot(new_dot(quo), scope), function(dot) row_values(scope, dot$quo))
+  lapply(Filter(Negate(is.null), irs), function(ir) list(ir = ir, descending = descending))
+}
+
+# Sorts by the columns `ids`, with missing values last. R ranks those that the engine can't order.
+sort_frame <- function(frame, ids, descending = FALSE, collate = NULL) {
+  ids <- unname(ids)
+  descending <- rep_len(descending, length(ids))
+  for_r <- c("object", if (!is.null(collate)) "character")
+  for (i in which(vapply(frame$types[ids], kind_of, "") %in% for_r)) {
+    if (!is_live(frame)) {
+      frame <- as_provisional(frame)
+      next
+    }
+    frame$held <- c(frame$held, ids)
+    frame <- materialise(frame)
+    ranks <- vec_rank(
+      frame_data(frame, ids[[i]])[[1]],
+      ties = "dense",
+      direction = if (descending[[i]]) "desc" else "asc",
+      na_value = if (descending[[i]]) "smallest" else "largest",
+      chr_proxy_collate = collate
+    )
+    ids[[i]] <- next_ids(frame)
+    descending[[i]] <- FALSE
+    frame <- attach_columns(frame, list(ranks))
+  }
+  if (length(ids) == 0) {
+    frame
+  } else {
+    add_node(frame, list(op = "sort", keys = ids, descending = descending))
+  }
+}

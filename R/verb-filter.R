@@ -1,0 +1,70 @@
+# Verbs that keep some rows, in their order.
+
+#' @exportS3Method dplyr::filter
+filter.tbl_mill <- function(.data, ..., .by = NULL, .preserve = FALSE) {
+  filter_step(.data, capture_dots(.data, ...), enquo(.by), .preserve, identity)
+}
+
+#' @exportS3Method dplyr::filter_out
+filter_out.tbl_mill <- function(.data, ..., .by = NULL, .preserve = FALSE) {
+  invert <- function(tests) list(ir_scalar("not_true", list(ir_connect("&", tests)), logical()))
+  filter_step(.data, capture_dots(.data, ...), enquo(.by), .preserve, invert)
+}
+
+filter_step <- function(.data, quos, by, preserve, finish, call = caller_env()) {
+  check_flag(preserve, ".preserve", call)
+  named <- names(quos)[nzchar(names2(quos))]
+  if (length(named) > 0) {
+    hint <- "Did you mean {.code ==} in place of {.code {named[[1]]} =}?"
+    mill_abort(c("Conditions can't have names.", i = hint), "argument", call = call)
+  }
+  by <- capture(by, .data)
+  add_step(.data, quos = quos, call = call, function(frame) {
+    scope <- new_scope(keep_groups(frame, preserve), by)
+    if (!preserve && frame$drop) {
+      # Conditions are evaluated on the groups as they were, empty ones included.
+      scope$frame$kept <- frame$kept
+    }
+    tests <- lapply(unname(quos), row_test, scope = scope)
+    frame <- lower_filter(scope, finish(tests))
+    if (!preserve && frame$drop) keep_groups(frame) else frame
+  })
+}
+
+row_test <- function(quo, scope) {
+  check <- function(x) {
+    if (is.matrix(x) && is.logical(x) && ncol(x) == 1) {
+      x <- x[, 1]
+    }
+    if (!is.logical(x) || !is.null(dim(x))) {
+      mill_abort("{.code {as_label(quo)}} must be logical, not {.obj_type_friendly {x}}.", "type")
+    }
+    as.vector(x)
+  }
+  test <- row_values(scope, quo, check)
+  if (is.null(test) || !ir_kind(test) %in% c("logical", "unknown")) {
+    check(test$type)
+    # A logical with names or a class.
+    test <- if (is_constant(test)) {
+      ir_constant(check(test$value))
+    } else {
+      ir_in_r(check, list(test), logical(), "drop attributes")
+    }
+  }
+  test
+}
+
+#' @exportS3Method utils::head
+head.tbl_mill <- function(x, n = 6L, ...) {
+  check_count(n, min = -Inf)
+  add_step(x, stops_early = n >= 0, quos = list(quo(!!n)), function(frame) {
+    frame <- regroup(frame)
+    if (n >= 0) {
+      return(add_limit(frame, n))
+    }
+    scope <- new_scope(set_groups(frame))
+    last <- ir_scalar("+", list(ir_count(), n), double())
+    result <- lower_filter(scope, list(ir_scalar("<=", list(ir_position(), last), logical())))
+    set_groups(result, frame$groups, frame$drop, frame$rowwise)
+  })
+}

@@ -1,0 +1,107 @@
+# Verbs that choose, name and order columns. They change no plan: the optimiser drops what is unused.
+
+# The columns at `positions`, under their names. Groups follow a renamed key, and lose a dropped one.
+arrange_columns <- function(frame, positions) {
+  keys <- match(match(frame$groups, names(frame$ids)), positions)
+  frame$ids <- set_names(frame$ids[positions], names2(positions))
+  frame$groups <- names(frame$ids)[keys[!is.na(keys)]]
+  if (anyNA(keys)) regroup(frame) else frame
+}
+
+keep_columns <- function(frame, names) {
+  arrange_columns(frame, set_names(match(names, names(frame$ids)), names))
+}
+
+#' @exportS3Method dplyr::select
+select.tbl_mill <- function(.data, ...) {
+  quos <- capture_dots(.data, ...)
+  tell <- inform_once()
+  add_step(.data, quos = quos, function(frame) {
+    chosen <- select_columns(frame, as_selection(quos))
+    keys <- set_names(match(frame$groups, names(frame$ids)), frame$groups)
+    keys <- keys[!keys %in% chosen$positions & !names(keys) %in% names(chosen$positions)]
+    if (length(keys) > 0) {
+      tell(paste("Adding missing grouping variables:", toString(sprintf("`%s`", names(keys)))))
+    }
+    arrange_columns(chosen$frame, c(keys, chosen$positions))
+  })
+}
+
+# A verb may be bound many times, but speaks once.
+inform_once <- function() {
+  told <- FALSE
+  function(message) {
+    if (!told) {
+      told <<- TRUE
+      inform(message)
+    }
+  }
+}
+
+#' @exportS3Method dplyr::rename
+rename.tbl_mill <- function(.data, ...) {
+  quos <- capture_dots(.data, ...)
+  add_step(.data, quos = quos, function(frame) {
+    chosen <- select_columns(frame, as_selection(quos), evaluate = tidyselect::eval_rename)
+    rename_columns(chosen$frame, chosen$positions, names(chosen$positions))
+  })
+}
+
+rename_columns <- function(frame, positions, names) {
+  names <- vec_as_names(replace(names(frame$ids), positions, names), repair = "check_unique")
+  arrange_columns(frame, set_names(seq_along(names), names))
+}
+
+#' @exportS3Method dplyr::rename_with
+rename_with.tbl_mill <- function(.data, .fn, .cols = tidyselect::everything(), ...) {
+  cols <- capture(enquo(.cols), .data)
+  .fn <- as_function(.fn)
+  args <- list2(...)
+  old <- new <- NULL
+  add_step(.data, function(frame) {
+    chosen <- select_columns(frame, cols, allow_rename = FALSE)
+    if (!identical(old, names(frame$ids)[chosen$positions])) {
+      old <<- names(frame$ids)[chosen$positions]
+      new <<- exec(.fn, old, !!!args)
+    }
+    if (!is.character(new) || length(new) != length(old)) {
+      mill_abort("{.arg .fn} must return {length(old)} name{?s}.", "argument")
+    }
+    rename_columns(chosen$frame, chosen$positions, new)
+  })
+}
+
+#' @export
+`names<-.tbl_mill` <- function(x, value) {
+  force(value)
+  add_step(x, function(frame) rename_columns(frame, seq_along(frame$ids), value))
+}
+
+#' @exportS3Method dplyr::relocate
+relocate.tbl_mill <- function(.data, ..., .before = NULL, .after = NULL) {
+  quos <- capture_dots(.data, ...)
+  before <- capture(enquo(.before), .data)
+  after <- capture(enquo(.after), .data)
+  add_step(.data, quos = quos, function(frame) {
+    chosen <- select_columns(frame, as_selection(quos))
+    move_columns(chosen$frame, chosen$positions, before, after)
+  })
+}
+
+move_columns <- function(frame, moved, before, after) {
+  if (!quo_is_null(before) && !quo_is_null(after)) {
+    mill_abort("Can't supply both {.arg .before} and {.arg .after}.", "argument")
+  }
+  all <- set_names(seq_along(frame$ids), names(frame$ids))
+  ahead <- 0L
+  if (!quo_is_null(before) || !quo_is_null(after)) {
+    anchor <- select_columns(frame, if (quo_is_null(before)) after else before)
+    frame <- anchor$frame
+    at <- anchor$positions
+    ahead <- if (quo_is_null(before)) max(at, if (!length(at)) all) else max(min(at, Inf) - 1, 0)
+    ahead <- if (is.finite(ahead)) ahead else 0L
+  }
+  moved <- moved[!duplicated(moved, fromLast = TRUE)]
+  rest <- all[!all %in% moved]
+  arrange_columns(frame, c(rest[rest <= ahead], moved, rest[rest > ahead]))
+}

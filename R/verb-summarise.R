@@ -1,0 +1,172 @@
+# Verbs that reduce each group to a row, or to any number of rows.
+
+#' @exportS3Method dplyr::summarise
+summarise.tbl_mill <- function(.data, ..., .by = NULL, .groups = NULL) {
+  quos <- capture_dots(.data, ...)
+  by <- capture(enquo(.by), .data)
+  if (!is.null(.groups)) {
+    check_choice(.groups, c("drop_last", "drop", "keep", "rowwise"))
+    if (!quo_is_null(by)) {
+      mill_abort("Can't supply both {.arg .by} and {.arg .groups}.", "argument")
+    }
+  }
+  verbose <- getOption("dplyr.summarise.inform") %||% identical(topenv(caller_env()), globalenv())
+  tell <- inform_once()
+  add_step(.data, quos = quos, function(frame) {
+    result <- regroup_summary(summarise_frame(new_scope(frame, by), quos), frame, .groups)
+    if (is.null(.groups) && is_grouped(result) && isTRUE(verbose)) {
+      tell(c(
+        paste0("`summarise()` has grouped the output by ", toString(result$groups), "."),
+        i = "Use `.groups` to choose, or `.by` to group for one verb."
+      ))
+    }
+    result
+  })
+}
+
+#' @exportS3Method dplyr::reframe
+reframe.tbl_mill <- function(.data, ..., .by = NULL) {
+  quos <- capture_dots(.data, ...)
+  by <- capture(enquo(.by), .data)
+  add_step(.data, quos = quos, function(frame) {
+    summarise_frame(new_scope(frame, by), quos, any_size = TRUE)
+  })
+}
+
+regroup_summary <- function(result, input, how = NULL) {
+  if (input$rowwise && identical(how, "drop_last")) {
+    mill_abort("{.arg .groups} can't be {.val drop_last} for a rowwise table.", "argument")
+  }
+  switch(
+    how %||% if (input$rowwise) "keep" else "drop_last",
+    drop_last = set_groups(result, utils::head(input$groups, -1), input$drop),
+    keep = set_groups(result, input$groups, input$drop),
+    rowwise = set_groups(result, input$groups, rowwise = TRUE),
+    drop = result
+  )
+}
+
+# An ungrouped frame of the keys and the summaries `quos`.
+summarise_frame <- function(scope, quos, any_size = FALSE) {
+  scope$summarising <- TRUE
+  scope$any_size <- any_size
+  for_each_dot(scope, quos, summary_columns, function(irs) {
+    for (i in seq_along(irs)) {
+      scope$bound[[names(irs)[[i]]]] <- irs[[i]]
+    }
+    scope$results <- union(scope$results, names(irs))
+  })
+  irs <- scope$bound[scope$results]
+  frame <- scope$frame
+  from_r <- vapply(irs, function(ir) ir$op == "chunks", NA)
+  if (frame$rowwise && !any(from_r) && length(scope$sizes) == 0) {
+    frame <- add_columns(frame, irs)
+    frame$attrs <- NULL
+    return(set_groups(keep_columns(frame, union(scope$by, names(irs)))))
+  }
+  if (!is_live(frame) && (any(from_r) || may_have_empty_groups(frame))) {
+    scope$frame <- as_provisional(frame)
+    irs[from_r] <- lapply(irs[from_r], function(ir) ir_first(ir$sketch))
+    return(summarise_irs(scope, irs))
+  }
+  if (!any(from_r) && !may_have_empty_groups(frame)) {
+    return(summarise_irs(scope, irs))
+  }
+  data_frame_frame(summary_data(scope, irs, from_r), frame$con, frame$run)
+}
+
+summary_columns <- function(dot, scope) {
+  plan <- plan_dot(dot, scope, function(ir) {
+    if (ir$level == per_row && !scope$frame$rowwise) {
+      "it has a value for each row"
+    } else {
+      unfit_column(ir, scope)
+    }
+  })
+  if (!is.null(plan$ir)) {
+    return(if (!is.null(plan$ir$type)) as_results(dot, plan$ir))
+  }
+  if (!is_live(scope$frame)) {
+    sketch <- sketch_in_r(dot, plan, scope)
+    return(as_results(dot, new_ir("chunks", unknown_type, per_group, sketch = sketch)))
+  }
+  label <- as_label(dot$quo)
+  chunks <- chunks_in_r(plan$quo, label, scope)
+  if (is.null(chunks)) {
+    return(NULL)
+  }
+  sizes <- list_sizes(chunks)
+  if (scope$any_size) {
+    scope$sizes <- common_sizes(scope, sizes)
+  } else if (!scope_groups(scope)$empty) {
+    check_sizes(scope, sizes, 1L)
+  }
+  value <- list_unchop(chunks, error_arg = label)
+  columns <- if (!dot$named && is.data.frame(value)) as.list(value) else as_results(dot, value)
+  lapply(columns, function(x) new_ir("chunks", type_of(x), per_group, value = x, sizes = sizes))
+}
+
+# The number of rows that each group of `reframe()` has so far. A result of size 1 is recycled.
+common_sizes <- function(scope, sizes) {
+  known <- scope$sizes %||% sizes
+  known[known == 1L] <- sizes[known == 1L]
+  check_sizes(scope, sizes, known)
+  known
+}
+
+# The result, when R has computed some of it or there are groups without rows.
+summary_data <- function(scope, irs, from_r) {
+  if (!any(from_r)) {
+    return(group_values(scope, irs, with_keys = TRUE))
+  }
+  groups <- scope_groups(scope)
+  sizes <- if (groups$empty) integer() else scope$sizes %||% rep(1L, nrow(groups$keys))
+  spread <- function(x) if (all(sizes == 1L)) x else vec_rep_each(x, sizes)
+  columns <- as.list(spread(groups$keys))
+  native <- if (!all(from_r)) spread(group_values(scope, irs[!from_r]))
+  for (name in names(irs)) {
+    ir <- irs[[name]]
+    columns[[name]] <- if (ir$op != "chunks") {
+      native[[name]]
+    } else if (groups$empty) {
+      ir$type
+    } else if (identical(ir$sizes, sizes)) {
+      ir$value
+    } else {
+      vec_rep_each(ir$value, rep(ifelse(ir$sizes == 1L, sizes, 1L), ir$sizes))
+    }
+  }
+  new_tibble(columns, sum(sizes))
+}
+
+# A tibble of the native summaries `irs`, with a row for each group, empty ones included.
+group_values <- function(scope, irs, with_keys = FALSE) {
+  frame <- scope$frame
+  if (frame$rowwise) {
+    frame <- add_columns(frame, irs)
+    return(frame_data(frame, frame$ids[names(irs)]))
+  }
+  # Under other names, because a summary may have the name of a key.
+  aliases <- set_names(irs, sprintf(".mill_%d", seq_along(irs)))
+  data <- frame_data(summarise_irs(scope, aliases))
+  keys <- data[scope$by]
+  values <- data[names(aliases)]
+  if (may_have_empty_groups(frame)) {
+    all <- locate_groups(frame, keys)$keys
+    at <- vec_match(all, keys)
+    if (anyNA(at)) {
+      values <- vec_rbind(values, empty_group_values(frame, aliases))
+    }
+    values <- vec_slice(values, at %|% nrow(values))
+    keys <- all
+  }
+  columns <- if (with_keys) as.list(keys) else list()
+  columns[names(irs)] <- as.list(values)
+  new_tibble(columns, nrow(values))
+}
+
+empty_group_values <- function(frame, irs) {
+  ids <- unique(unname(c(frame$ids, frame$held)))
+  empty <- set_table(frame, ids, store_columns(frame$types[ids]), 0L)
+  frame_data(summarise_irs(new_scope(set_groups(empty)), irs))
+}

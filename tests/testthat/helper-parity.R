@@ -1,0 +1,102 @@
+# Compares a pipeline on lazy tables with the same pipeline on tibbles.
+
+suppressPackageStartupMessages(library(dplyr))
+
+# What running `code` gives: its `value` or `error`, and whether it `warned`.
+outcome <- function(code) {
+  warned <- FALSE
+  result <- withCallingHandlers(
+    tryCatch(list(value = code), error = function(cnd) list(error = cnd)),
+    warning = function(cnd) {
+      warned <<- warned || !inherits(cnd, "lifecycle_warning_deprecated")
+      invokeRestart("muffleWarning")
+    },
+    message = function(cnd) invokeRestart("muffleMessage")
+  )
+  c(result, warned = warned)
+}
+
+# Where two values differ, or `NULL`. Only finite doubles get a tolerance: 1e-10 of `size`, or of
+# the largest of them.
+difference <- function(x, y, path = "result", size = 1) {
+  if (identical(x, y)) {
+    return(NULL)
+  }
+  if (typeof(x) != typeof(y) || length(unclass(x)) != length(unclass(y))) {
+    shape <- function(x) sprintf("%s[%d]", typeof(x), length(unclass(x)))
+    return(sprintf("%s is %s, not %s", path, shape(x), shape(y)))
+  }
+  for (name in union(names(attributes(x)), names(attributes(y)))) {
+    found <- difference(attr(x, name, TRUE), attr(y, name, TRUE), paste0(path, "@", name), size)
+    if (!is.null(found)) {
+      return(found)
+    }
+  }
+  if (is.list(x)) {
+    paths <- paste0(path, "$", names(unclass(x)) %||% seq_along(unclass(x)))
+    return(unlist(Map(difference, unclass(x), unclass(y), paths, size))[1])
+  }
+  if (!is.atomic(x)) {
+    return(sprintf("%s differs", path))
+  }
+  value_difference(
+    as.vector(unclass(x)),
+    as.vector(unclass(y)),
+    path,
+    size,
+    !inherits(x, "integer64")
+  )
+}
+
+value_difference <- function(x, y, path, size, tolerant) {
+  same <- mapply(identical, x, y)
+  if (is.double(x) && tolerant) {
+    finite <- is.finite(x) & is.finite(y)
+    same[finite] <- abs(x - y)[finite] <= 1e-10 * max(size, abs(y[finite]))
+  }
+  at <- match(FALSE, same)
+  if (!is.na(at)) sprintf("%s[%d] is %s, not %s", path, at, deparse(x[[at]]), deparse(y[[at]]))
+}
+
+# How the lazy outcome departs from dplyr's, or `NULL`.
+departure <- function(actual, expected, size = 1) {
+  if (!is.null(actual$error)) {
+    if (is.null(expected$error)) {
+      return(paste("failed:", conditionMessage(actual$error)))
+    }
+    unclassed <- !inherits(actual$error, "millrace_error")
+    internal <- inherits(actual$error, "millrace_internal_error")
+    return(if (unclassed || internal) paste("bad error:", conditionMessage(actual$error)))
+  }
+  if (!is.null(expected$error)) {
+    return(paste("did not fail with:", conditionMessage(expected$error)))
+  }
+  if (actual$warned != expected$warned) {
+    return(if (actual$warned) "warned, and dplyr did not" else "did not warn, and dplyr did")
+  }
+  difference(actual$value, expected$value, size = size)
+}
+
+lazy_outcome <- function(pipeline, tables, con) {
+  outcome({
+    result <- do.call(pipeline, lapply(tables, as_mill, con = con))
+    if (inherits(result, "tbl_mill")) collect(result) else result
+  })
+}
+
+# Expects `pipeline(...)` to give the same on lazy tables as on the tibbles `...`, at the default
+# batch size and at two rows. It must fail in both if `fails`, and otherwise in neither. With
+# `native`, it must need no help from R.
+expect_parity <- function(pipeline, ..., native = FALSE, fails = FALSE) {
+  tables <- list(...)
+  expected <- withr::with_seed(1, outcome(do.call(pipeline, tables)))
+  problems <- if (is.null(expected$error) == fails) {
+    if (fails) "dplyr did not fail" else paste("dplyr failed:", conditionMessage(expected$error))
+  }
+  for (batch_rows in c(65536, 2)) {
+    con <- mill_connect(batch_rows = batch_rows, native_only = native)
+    found <- departure(withr::with_seed(1, lazy_outcome(pipeline, tables, con)), expected)
+    problems <- c(problems, sprintf("With batch_rows = %d: %s", batch_rows, found))
+  }
+  expect(length(problems) == 0, c(deparse1(body(pipeline)), problems))
+}
