@@ -2,29 +2,49 @@ name: millrace
 channels:
   - conda-forge
 dependencies:
+  - rust>=1.88
   - r-base=4.5
   # Imports
   - r-cli
   - r-dplyr>=1.2
+  - r-generics
+  - r-glue
   - r-pillar
   - r-rlang
   - r-tibble
   - r-tidyselect
   - r-vctrs
-  # Tests, demo and vignettes
+  # Suggests
   - r-arrow
+  - r-biglm
   - r-bit64
   - r-callr
+  - r-coro
+  - r-data.table
+  - r-dbi
+  - r-duckdb
+  - r-ggplot2
+  - r-globals
+  - r-hms
   - r-knitr
+  - r-lubridate
+  - r-mass
+  - r-mirai
   - r-nycflights13
+  - r-ps
+  - r-readr
+  - r-reticulate
   - r-rmarkdown
+  - r-seuratobject
+  - r-stringi
+  - r-stringr
   - r-testthat
+  - r-tidyr
   - r-withr
   - pandoc
-  # Benchmark peers
+  # Other benchmark peers
   - r-collapse
-  - r-data.table
-  - r-duckdb
+  - r-speedglm
   # Linters and documentation
   - air
   - r-lintr

@@ -1,0 +1,40 @@
+# Every target sets up what it needs: see tools/with-env.
+RUN := tools/with-env
+CARGO := --locked --workspace --manifest-path src/rust/Cargo.toml
+
+.PHONY: demo test test-rust test-r install install-dev lint check docs bench
+
+demo: install
+	$(RUN) Rscript demo/flights.R
+
+test: test-rust test-r
+
+test-rust:
+	$(RUN) cargo test --quiet $(CARGO) --tests
+
+# FILTER=join runs only the test files whose names match.
+test-r: install-dev
+	$(RUN) Rscript tools/test.R $(FILTER)
+
+install:
+	$(RUN) R CMD INSTALL --preclean --no-docs .
+
+# An unoptimised build, which compiles several times faster.
+install-dev:
+	MILLRACE_PROFILE=dev $(RUN) R CMD INSTALL --preclean --no-docs .
+
+lint: install-dev
+	$(RUN) cargo fmt --all --check --manifest-path src/rust/Cargo.toml
+	$(RUN) cargo clippy --quiet $(CARGO) --all-targets -- -D warnings
+	$(RUN) air format --check .
+	$(RUN) Rscript tools/lint.R
+
+check:
+	MILLRACE_PROFILE=dev $(RUN) tools/check
+
+docs:
+	MILLRACE_PROFILE=dev $(RUN) Rscript -e 'roxygen2::roxygenise()'
+
+# JOB=stream runs one job.
+bench: install
+	$(RUN) Rscript bench/run.R $(JOB)

@@ -1,0 +1,124 @@
+# What every job shares: the clock, the check of answers, and the record of results.
+
+suppressPackageStartupMessages({
+  library(dplyr)
+  library(millrace)
+})
+
+cores <- parallel::detectCores()
+data.table::setDTthreads(cores)
+collapse::set_collapse(nthreads = cores, na.rm = FALSE)
+
+# A job's size, times the environment variable `SCALE`.
+scaled <- function(rows) {
+  round(rows * as.numeric(Sys.getenv("SCALE", "1")))
+}
+
+# The path of a data set, which `write(path)` makes the first time.
+data_path <- function(name, write) {
+  path <- file.path(Sys.getenv("BENCH_DATA", "bench/data"), name)
+  if (!file.exists(path)) {
+    dir.create(dirname(path), showWarnings = FALSE, recursive = TRUE)
+    partial <- file.path(dirname(path), paste0("partial-", name))
+    write(partial)
+    file.rename(partial, path)
+  }
+  path
+}
+
+duckdb_connect <- function() {
+  DBI::dbConnect(duckdb::duckdb(config = list(threads = as.character(cores))))
+}
+
+# Reads every value, so that a lazy vector gains nothing.
+touch <- function(x) {
+  if (is.data.frame(x)) {
+    for (column in x) {
+      sum(is.na(column))
+    }
+  }
+  x
+}
+
+# Whether two tables hold the same rows, whatever their order, names and classes.
+same_rows <- function(x, y) {
+  plain <- function(column) if (is.factor(column)) as.character(column) else as.vector(column)
+  sorted <- function(data) {
+    data <- lapply(unname(as.list(data)), plain)
+    rounded <- lapply(data, \(column) if (is.double(column)) signif(column, 7) else column)
+    lapply(data, `[`, do.call(order, c(rounded, method = "radix")))
+  }
+  all.equal(sorted(x), sorted(y), tolerance = 1e-6)
+}
+
+# Times the functions `millrace` and `...` (its peers) in turn, three times over, and records
+# millrace's best time over the fastest peer's. `expected` is dplyr's answer, which millrace's must
+# equal, order included. A peer's answer must pass `agree(answer, expected)`.
+race <- function(query, expected, millrace, ..., agree = same_rows, tolerance = 1e-10) {
+  runners <- list(millrace = millrace, ...)
+  best <- vapply(runners, \(runner) Inf, 0)
+  for (round in 1:3) {
+    for (name in names(runners)) {
+      gc()
+      start <- Sys.time()
+      answer <- touch(runners[[name]]())
+      best[[name]] <- min(best[[name]], as.numeric(Sys.time() - start, units = "secs"))
+      if (round == 1) {
+        exact <- \(x, y) all.equal(x, y, tolerance = tolerance)
+        check_answer(query, name, (if (name == "millrace") exact else agree)(answer, expected))
+      }
+      rm(answer)
+    }
+  }
+  peer <- names(which.min(best[-1]))
+  cat(query, ": ", toString(sprintf("%s %.3f s", names(best), best)), "\n", sep = "")
+  record(query, best[["millrace"]], peer, best[[peer]])
+}
+
+check_answer <- function(query, name, verdict) {
+  if (!isTRUE(verdict)) {
+    stop(query, ": ", name, " gave another answer. ", toString(verdict), call. = FALSE)
+  }
+}
+
+results <- new.env()
+
+record <- function(query, seconds, peer, peer_seconds) {
+  row <- tibble(query, seconds, peer, peer_seconds, ratio = seconds / peer_seconds)
+  results$times <- bind_rows(results$times, row)
+  invisible(row)
+}
+
+# Ends a job: prints the geometric mean and the worst of its ratios beside their bars.
+finish <- function(job, bar, worst = bar) {
+  times <- mutate(results$times, job = job, bar = bar, worst = worst, .before = 1)
+  results$times <- NULL
+  print(summarise_job(times), width = Inf)
+  if (nzchar(Sys.getenv("BENCH_RESULTS"))) {
+    saveRDS(times, file.path(Sys.getenv("BENCH_RESULTS"), paste0(job, ".rds")))
+  }
+}
+
+summarise_job <- function(times) {
+  summarise(
+    times,
+    mean_ratio = exp(mean(log(.data$ratio))),
+    worst_ratio = max(.data$ratio),
+    bar = first(.data$bar),
+    worst_bar = first(.data$worst),
+    met = .data$mean_ratio <= .data$bar & .data$worst_ratio <= .data$worst_bar,
+    .by = "job"
+  )
+}
+
+# The seconds and the peak resident megabytes of `f(...)` in a fresh R process. Needs Linux.
+footprint <- function(f, ...) {
+  measure <- function(f, args) {
+    suppressPackageStartupMessages(library(dplyr))
+    library(millrace)
+    seconds <- system.time(do.call(f, args))[["elapsed"]]
+    peak <- grep("^VmHWM", readLines("/proc/self/status"), value = TRUE)
+    c(seconds = seconds, megabytes = as.numeric(gsub("\\D", "", peak)) * 1024 / 1e6)
+  }
+  callr::r(measure, list(f, list(...)))
+}
