@@ -45,8 +45,8 @@ fn rust_export(column: Robj) -> Robj {
 #[extendr]
 fn rust_open(plan: Robj, settings: Robj, frugal: bool) -> Robj {
     entry(|| {
-        let cursor =
-            Plan::parse(&parse(&plan)?)?.open(&session::context(&parse(&settings)?)?, frugal)?;
+        let context = session::context(&parse(&settings)?)?;
+        let cursor = Plan::parse(&parse(&plan)?)?.open(&context, frugal)?.within(&context.budget);
         Ok(handle(Spec::Cursor(Rc::new(cursor))))
     })
 }

@@ -21,7 +21,7 @@ use millrace_engine::exec::{Context, Settings, task};
 use millrace_engine::host::{Callback, Host};
 use millrace_engine::spec::Spec;
 
-use crate::{export, import};
+use crate::{export, import, memory};
 
 #[allow(improper_ctypes, reason = "`SEXP` points to an opaque type")]
 unsafe extern "C" {
@@ -145,7 +145,8 @@ impl Host for Session {
 pub fn context(settings: &Spec) -> Result<Context> {
     let (threads, batch_rows) =
         (settings.get("threads").count()?, settings.get("batch_rows").count()?);
-    Ok(Context::new(Settings { threads, batch_rows }, Rc::new(Session)))
+    let context = Context::new(Settings { threads, batch_rows }, Rc::new(Session));
+    Ok(context.with_budget(memory::budget(settings)?))
 }
 
 /// An R function of one batch or `NULL`, which returns a batch or `NULL`.

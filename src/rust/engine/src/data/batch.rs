@@ -37,6 +37,11 @@ impl Batch {
         self.rows
     }
 
+    /// About how much memory it takes.
+    pub fn bytes(&self) -> usize {
+        self.columns.iter().map(|(_, column)| column.bytes()).sum()
+    }
+
     pub fn columns(&self) -> &[(Id, Column)] {
         &self.columns
     }
@@ -70,6 +75,11 @@ impl Batch {
         self
     }
 
+    pub fn without(mut self, id: Id) -> Self {
+        self.columns.retain(|(other, _)| *other != id);
+        self
+    }
+
     /// The columns `from`, under the ids `to`.
     pub fn relabel(&self, from: &[Id], to: impl IntoIterator<Item = Id>) -> Result<Batch> {
         Ok(Batch::new(self.rows, to.into_iter().zip(self.get_all(from)?)))
@@ -83,6 +93,22 @@ impl Batch {
     pub fn take(&self, rows: &[u32]) -> Batch {
         let columns = self.columns.iter().map(|(id, column)| (*id, column.take(rows)));
         Batch { rows: rows.len(), columns: columns.collect() }
+    }
+
+    /// As [`Batch::take`], with a task for each column.
+    pub fn par_take(&self, rows: &[u32]) -> Result<Batch> {
+        let columns = par_map(&self.columns, |(id, column)| Ok((*id, column.take(rows))))?;
+        Ok(Batch { rows: rows.len(), columns })
+    }
+
+    /// With dictionaries of only the entries that it uses.
+    pub fn compacted(mut self) -> Batch {
+        for (_, column) in &mut self.columns {
+            if let Column::Text(text) = column {
+                *text = text.compact();
+            }
+        }
+        self
     }
 
     /// Frees the dictionaries that only this batch holds and that it hardly uses.

@@ -54,6 +54,15 @@ impl Column {
         with_cells!(self, |cells| cells.len())
     }
 
+    /// About how much memory these rows take, with their share of a dictionary.
+    pub fn bytes(&self) -> usize {
+        let cells = with_cells!(self, |cells| size_of_val::<[_]>(cells));
+        let Column::Text(Text { codes, dictionary }) = self else { return cells };
+        let (offsets, bytes) = dictionary.parts();
+        let entry = (size_of_val(offsets) + bytes.len()).div_ceil(dictionary.codes());
+        cells + entry * codes.len().min(dictionary.codes())
+    }
+
     pub fn kind(&self) -> &'static str {
         match self {
             Column::Logical(_) => "logical",

@@ -14,6 +14,6 @@ pub(crate) use batch::check_addressable;
 pub use batch::{Batch, Id, Ids};
 pub use column::Column;
 pub use objects::{HostVector, Objects};
-pub use stored::Stored;
+pub use stored::{Piece, Size, Stored};
 pub use text::{Dictionary, FOREIGN, Text};
 pub use values::{Cell, NA_INT, NA_REAL, NO_ROW, Values, is_na_real, to_real};

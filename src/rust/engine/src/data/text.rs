@@ -46,6 +46,15 @@ impl Dictionary {
         (self.offsets.len() - 2) as u32
     }
 
+    /// Where each entry starts and the last one ends, and the bytes of them all.
+    pub(crate) fn parts(&self) -> (&[usize], &[u8]) {
+        (&self.offsets, &self.bytes)
+    }
+
+    pub(crate) fn from_parts(offsets: Vec<usize>, bytes: Vec<u8>) -> Self {
+        Dictionary { offsets, bytes, ..Dictionary::default() }
+    }
+
     /// Promises that no entry repeats, which saves grouping a pass over them.
     pub fn known_distinct(self) -> Self {
         Dictionary { canonical: OnceLock::from(None), ..self }
@@ -140,12 +149,23 @@ impl Text {
     /// The same rows with a dictionary of only the entries that they use.
     pub fn compact(&self) -> Text {
         let mut dictionary = Dictionary::default();
-        let mut recoded = HashMap::with_capacity(self.codes.len().min(self.dictionary.codes()));
-        recoded.insert(0, 0);
-        let mut recode = |code| {
-            *recoded.entry(code).or_insert_with(|| dictionary.push(self.dictionary.bytes(code)))
+        let mut add =
+            |code| if code == 0 { 0 } else { dictionary.push(self.dictionary.bytes(code)) };
+        let codes: Values<u32> = if self.dictionary.codes() <= 16 * self.codes.len() {
+            let mut recoded = vec![0; self.dictionary.codes()];
+            let recode = |&code: &u32| {
+                let new = &mut recoded[code as usize];
+                if *new == 0 {
+                    *new = add(code);
+                }
+                *new
+            };
+            self.codes.iter().map(recode).collect()
+        } else {
+            let mut recoded = HashMap::with_capacity(self.codes.len());
+            let recode = |&code: &u32| *recoded.entry(code).or_insert_with(|| add(code));
+            self.codes.iter().map(recode).collect()
         };
-        let codes: Values<u32> = self.codes.iter().map(|&code| recode(code)).collect();
         Text::new(codes, dictionary)
     }
 

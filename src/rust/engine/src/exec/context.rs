@@ -12,6 +12,7 @@ use super::task::{self, CancelOnDrop, Outcome};
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::keys::GroupCache;
+use crate::memory::Budget;
 
 const POLL_EVERY: Duration = Duration::from_millis(40);
 
@@ -26,6 +27,7 @@ pub struct Settings {
 #[derive(Clone)]
 pub struct Context {
     pub settings: Settings,
+    pub budget: Budget,
     pub groups: Arc<GroupCache>,
     host: Rc<dyn Host>,
     polled: Rc<Cell<Instant>>,
@@ -34,7 +36,11 @@ pub struct Context {
 impl Context {
     pub fn new(settings: Settings, host: Rc<dyn Host>) -> Self {
         let polled = Rc::new(Cell::new(Instant::now()));
-        Context { settings, groups: Arc::default(), host, polled }
+        Context { settings, budget: Budget::default(), groups: Arc::default(), host, polled }
+    }
+
+    pub fn with_budget(self, budget: Budget) -> Self {
+        Context { budget, ..self }
     }
 
     /// Lets the host stop the query, if it has not had the chance lately.

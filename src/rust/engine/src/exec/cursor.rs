@@ -6,22 +6,36 @@ use std::collections::VecDeque;
 use super::Batches;
 use crate::data::{Batch, Stored, check_addressable};
 use crate::error::{Error, Result};
+use crate::memory::Budget;
 
 pub struct Cursor {
     /// Read by [`Cursor::peek`] and not yet taken.
     ahead: RefCell<VecDeque<Batch>>,
     rest: RefCell<Option<Batches>>,
+    budget: Budget,
+    process: u32,
 }
 
 impl Cursor {
     pub fn new(batches: Batches) -> Self {
-        Cursor { ahead: RefCell::default(), rest: RefCell::new(Some(batches)) }
+        let (rest, process) = (RefCell::new(Some(batches)), std::process::id());
+        Cursor { ahead: RefCell::default(), rest, budget: Budget::default(), process }
+    }
+
+    /// Sets the budget beyond which [`Cursor::drain`] stores rows on disk.
+    pub fn within(self, budget: &Budget) -> Self {
+        Cursor { budget: budget.clone(), ..self }
     }
 
     fn read(&self) -> Result<Option<Batch>> {
         let mut rest = self.rest.try_borrow_mut().map_err(|_| {
             Error::user("state", "A query can't be read from inside one of its own functions.")
         })?;
+        // Its tasks are on threads that the fork left behind, so waiting for one would never end.
+        if rest.is_some() && self.process != std::process::id() {
+            let message = "A query that has started can't be read in a forked process.";
+            return Err(Error::user("state", message));
+        }
         let batch = rest.as_mut().and_then(Iterator::next).transpose();
         if !matches!(batch, Ok(Some(_))) {
             *rest = None;
@@ -47,12 +61,12 @@ impl Cursor {
         while let Some(batch) = self.next()? {
             rows += batch.rows();
             check_addressable(rows)?;
-            columns.resize(batch.columns().len(), Vec::new());
-            for (pieces, (_, column)) in columns.iter_mut().zip(batch.into_columns()) {
-                pieces.push(column);
+            columns.resize_with(batch.columns().len(), Stored::default);
+            for (stored, (_, column)) in columns.iter_mut().zip(batch.into_columns()) {
+                stored.push(column, &self.budget)?;
             }
         }
-        Ok((rows, columns.into_iter().map(Stored::of).collect()))
+        Ok((rows, columns))
     }
 
     /// Cancels the query, unless it is being read.

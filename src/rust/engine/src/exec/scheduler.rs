@@ -171,6 +171,7 @@ mod tests {
             sender.send(()).map_err(|_| Error::Stopped)
         });
         assert_eq!(result, Err(Error::Stopped));
-        ended.recv().unwrap();
+        // Returns once the task has ended, or has been dropped before it could start.
+        ended.recv().ok();
     }
 }

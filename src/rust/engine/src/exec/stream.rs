@@ -79,6 +79,18 @@ impl Stream {
         Stream::generate(context, rows.len(), move |range| Ok(batch.take(&rows[range])))
     }
 
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    /// Keeps something, such as a reservation, until the last morsel has been handed out.
+    pub fn keeping(self, kept: impl Sized + 'static) -> Self {
+        let morsels = self.morsels.inspect(move |_| {
+            let _ = &kept;
+        });
+        Stream { morsels: Box::new(morsels), ..self }
+    }
+
     /// Adds work that the pool does on each batch, in any order.
     pub fn map(mut self, stage: impl Fn(Batch) -> Result<Batch> + Send + Sync + 'static) -> Self {
         self.stages.push(Arc::new(stage));

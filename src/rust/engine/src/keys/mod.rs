@@ -2,9 +2,11 @@
 
 mod digits;
 mod groups;
+mod hash;
 mod number;
 mod order;
 
 pub use digits::real_bits;
 pub use groups::{GroupCache, Groups, Members};
-pub use order::{SortKey, order};
+pub use hash::hash_rows;
+pub use order::{Direction, SortKey, order, order_by};

@@ -2,12 +2,20 @@
 //! fit share a word; rows are spread by the word's top bits, and each bucket is sorted in cache.
 
 use super::digits::span;
-use crate::data::{Column, NA_INT, is_na_real};
+use crate::data::{Batch, Column, Id, NA_INT, is_na_real};
 use crate::error::Result;
 use crate::exec::task::{par_map, ranges};
 
 const CHUNK_ROWS: usize = 1 << 16;
 const RADIX_BITS: u32 = 11;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Direction {
+    Up,
+    Down,
+    /// As `group_by()` sorts: up, with `NaN` before `NA`.
+    Groups,
+}
 
 /// Missing values go last in both directions. Text is in the C locale.
 #[derive(Clone)]
@@ -72,6 +80,18 @@ impl SortKey {
 
 fn bits(most: u64) -> u32 {
     64 - most.leading_zeros()
+}
+
+/// The row numbers of a batch, sorted by some of its columns.
+pub fn order_by(batch: &Batch, keys: &[(Id, Direction)]) -> Result<Vec<u32>> {
+    let key = |&(id, direction): &(Id, Direction)| {
+        let column = batch.get(id)?.clone();
+        Ok(match direction {
+            Direction::Groups => SortKey::for_groups(column),
+            _ => SortKey::new(column, direction == Direction::Down),
+        })
+    };
+    order(&keys.iter().map(key).collect::<Result<Vec<_>>>()?, batch.rows())
 }
 
 /// The row numbers in sorted order.

@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
-use crate::data::{Batch, Column, Id, Ids, Stored};
-use crate::error::Result;
-use crate::exec::{Context, Stream, split};
+use crate::data::{Batch, Id, Ids, Piece, Stored};
+use crate::error::{Error, Result};
+use crate::exec::task::ranges;
+use crate::exec::{Context, Morsel, Stream, split};
 use crate::plan::{Names, Source};
 use crate::spec::Spec;
 
@@ -21,31 +22,60 @@ impl CacheScan {
         Ok(CacheScan { rows: spec.get("rows").count()?, columns })
     }
 
-    /// Batches that end wherever a piece of any column ends.
-    fn batches(&self) -> Result<Vec<Batch>> {
+    /// Stretches of rows that end wherever a piece of any column ends.
+    fn stretches(&self) -> Result<Vec<Stretch>> {
         let mut columns = Vec::new();
         for (id, stored) in &self.columns {
-            let mut pieces = stored.pieces()?;
-            pieces.reverse();
-            columns.push((*id, pieces));
+            columns.push((*id, stored.parked()?.into_iter().peekable(), 0));
         }
-        let (mut batches, mut left) = (Vec::new(), self.rows);
-        while left > 0 || batches.is_empty() {
-            let rows = columns
-                .iter()
-                .filter_map(|(_, pieces)| pieces.last())
-                .map(Column::rows)
-                .min()
-                .unwrap_or(left);
-            let heads = columns.iter_mut().filter_map(|(id, pieces)| {
-                let piece = pieces.pop()?;
-                pieces.extend((piece.rows() > rows).then(|| piece.slice(rows..piece.rows())));
-                Some((*id, piece.slice(0..rows)))
+        let (mut stretches, mut left) = (Vec::new(), self.rows);
+        while left > 0 || stretches.is_empty() {
+            let mut unread = columns.iter_mut().map(|(_, pieces, start)| {
+                pieces.peek().map(|piece| piece.rows() - *start).ok_or_else(too_short)
             });
-            batches.push(Batch::new(rows, heads));
+            let rows = unread.try_fold(left, |rows, unread| unread.map(|n| rows.min(n)))?;
+            let heads = columns.iter_mut().filter_map(|(id, pieces, start)| {
+                let head = (*id, pieces.peek()?.clone(), *start);
+                let finished = pieces.next_if(|piece| piece.rows() == *start + rows);
+                *start = if finished.is_some() { 0 } else { *start + rows };
+                Some(head)
+            });
+            stretches.push(Stretch { rows, columns: heads.collect() });
             left -= rows;
         }
-        Ok(batches)
+        Ok(stretches)
+    }
+}
+
+fn too_short() -> Error {
+    Error::internal("A stored column is shorter than its table.")
+}
+
+struct Stretch {
+    rows: usize,
+    /// The piece of each column, and where in it the stretch starts.
+    columns: Vec<(Id, Piece, usize)>,
+}
+
+impl Stretch {
+    fn load(&self) -> Result<Batch> {
+        let columns = self
+            .columns
+            .iter()
+            .map(|(id, piece, start)| Ok((*id, piece.load()?.slice(*start..start + self.rows))));
+        Ok(Batch::new(self.rows, columns.collect::<Result<Vec<_>>>()?))
+    }
+
+    fn morsels(self, size: usize) -> Box<dyn Iterator<Item = Morsel>> {
+        if self.columns.iter().all(|(_, piece, _)| matches!(piece, Piece::Memory(_)))
+            && let Ok(batch) = self.load()
+        {
+            return Box::new(split(batch, size));
+        }
+        Box::new(std::iter::once(Morsel::pending(self.rows, move |emit| {
+            let batch = self.load()?;
+            ranges(batch.rows(), size).try_for_each(|rows| emit(batch.slice(rows)))
+        })))
     }
 }
 
@@ -64,9 +94,7 @@ impl Source for CacheScan {
 
     fn open(self: Box<Self>, context: &Context) -> Result<Stream> {
         let size = context.settings.batch_rows;
-        Ok(Stream::new(
-            context,
-            self.batches()?.into_iter().flat_map(move |batch| split(batch, size)).map(Ok),
-        ))
+        let morsels = self.stretches()?.into_iter().flat_map(move |stretch| stretch.morsels(size));
+        Ok(Stream::new(context, morsels.map(Ok)))
     }
 }

@@ -1,0 +1,115 @@
+//! Spill files. They have no name, so only this process can read them, and they vanish however it
+//! ends. They are only ever added to, so a forked child can go on reading those of its parent.
+
+use std::cell::RefCell;
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+
+use crate::error::{Error, Result};
+
+const SMALLEST_FULL_FILE: usize = 64 << 20;
+
+static ON_DISK: AtomicUsize = AtomicUsize::new(0);
+static WRITTEN: AtomicUsize = AtomicUsize::new(0);
+
+thread_local! {
+    /// The file that this thread adds to, for any query: writers share no lock, and a thousand
+    /// small spilled tables do not take a thousand descriptors.
+    static CURRENT: RefCell<Weak<SpillFile>> = const { RefCell::new(Weak::new()) };
+}
+
+/// The size of the spill files that are open now.
+pub fn bytes_on_disk() -> usize {
+    ON_DISK.load(Relaxed)
+}
+
+/// All that this process has ever spilled.
+pub fn bytes_written() -> usize {
+    WRITTEN.load(Relaxed)
+}
+
+pub(super) struct SpillFile {
+    file: File,
+    dir: PathBuf,
+    process: u32,
+    size: AtomicUsize,
+}
+
+fn failed(action: &str, dir: &Path, cause: &std::io::Error) -> Error {
+    let advice = "Choose another `spill_dir` or a higher `memory_limit` in `mill_connect()`.";
+    Error::user("spill", format!("Can't {action} a spill file in {dir:?}: {cause}. {advice}"))
+}
+
+impl SpillFile {
+    fn new(file: File, dir: &Path) -> Self {
+        SpillFile { file, dir: dir.to_owned(), process: std::process::id(), size: 0.into() }
+    }
+
+    /// The file to which this thread may add.
+    pub fn current(dir: &Path) -> Result<Arc<SpillFile>> {
+        // A file lasts until its last column is dropped, so it must not be too large a share.
+        let full = SMALLEST_FULL_FILE.max(bytes_on_disk() / 8);
+        if let Some(file) = CURRENT.with_borrow(Weak::upgrade)
+            && file.process == std::process::id()
+            && file.dir == dir
+            && file.size.load(Relaxed) < full
+        {
+            return Ok(file);
+        }
+        let file = tempfile::tempfile_in(dir).map_err(|e| failed("create", dir, &e))?;
+        let file = Arc::new(SpillFile::new(file, dir));
+        CURRENT.set(Arc::downgrade(&file));
+        Ok(file)
+    }
+
+    /// Writes the parts end to end, and returns where they start.
+    pub fn append(&self, parts: &[&[u8]]) -> Result<usize> {
+        let bytes = parts.iter().map(|part| part.len()).sum();
+        let start = self.size.fetch_add(bytes, Relaxed);
+        ON_DISK.fetch_add(bytes, Relaxed);
+        WRITTEN.fetch_add(bytes, Relaxed);
+        let mut at = start;
+        for part in parts {
+            self.file.write_all_at(part, at as u64).map_err(|e| failed("write", &self.dir, &e))?;
+            at += part.len();
+        }
+        Ok(start)
+    }
+
+    pub fn read(&self, start: usize, into: &mut [u8]) -> Result<()> {
+        self.file.read_exact_at(into, start as u64).map_err(|e| failed("read", &self.dir, &e))
+    }
+}
+
+impl Drop for SpillFile {
+    fn drop(&mut self) {
+        ON_DISK.fetch_sub(*self.size.get_mut(), Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_has_no_name_and_closes_with_its_last_user() {
+        let dir = tempfile::tempdir().unwrap();
+        let file = SpillFile::current(dir.path()).unwrap();
+        assert_eq!([file.append(&[b"ab", b"c"]), file.append(&[b"d"])], [Ok(0), Ok(3)]);
+        assert_eq!(dir.path().read_dir().unwrap().count(), 0);
+        drop(file);
+        assert!(CURRENT.with_borrow(Weak::upgrade).is_none());
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_full_disk_is_the_users_error() {
+        let file = SpillFile::new(File::create("/dev/full").unwrap(), Path::new("full"));
+        let Err(Error::User { class, message }) = file.append(&[b"a"]) else { panic!() };
+        assert_eq!(class, "spill");
+        assert!(message.contains("No space left"));
+    }
+}

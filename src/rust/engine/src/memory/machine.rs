@@ -1,0 +1,66 @@
+//! How much memory this process may use: the least that the machine, its container and its
+//! address space allow.
+
+use std::path::Path;
+
+/// For systems that do not say.
+const ASSUMED: usize = 8 << 30;
+
+/// The number that follows `label` at the start of a line.
+fn number_after(path: &Path, label: &str) -> Option<usize> {
+    let text = std::fs::read_to_string(path).ok()?;
+    text.lines().find_map(|line| line.strip_prefix(label)?.split_whitespace().next()?.parse().ok())
+}
+
+/// The limits of this process's control group and of those above it, in either version.
+fn container_limits(root: &Path) -> Vec<usize> {
+    let groups = std::fs::read_to_string(root.join("proc/self/cgroup")).unwrap_or_default();
+    let mut limits = Vec::new();
+    for (controllers, group) in groups.lines().filter_map(|line| line.split_once(":/")) {
+        let (mount, file) = match controllers {
+            "0:" => ("sys/fs/cgroup", "memory.max"),
+            _ if controllers.contains("memory") => {
+                ("sys/fs/cgroup/memory", "memory.limit_in_bytes")
+            }
+            _ => continue,
+        };
+        let limit = |group| number_after(&root.join(mount).join(group).join(file), "");
+        limits.extend(Path::new(group).ancestors().filter_map(limit));
+    }
+    limits
+}
+
+fn allowed_under(root: &Path) -> usize {
+    let physical = number_after(&root.join("proc/meminfo"), "MemTotal:").map(|kb| kb * 1024);
+    // Much of an address space is reserved and never used.
+    let addressable = number_after(&root.join("proc/self/limits"), "Max address space");
+    let limits = container_limits(root).into_iter().chain(addressable.map(|bytes| bytes / 2));
+    limits.fold(physical.unwrap_or(ASSUMED), usize::min)
+}
+
+/// The budget when the user sets none. The rest is for the host, and for batches in flight.
+pub fn default_limit() -> usize {
+    allowed_under(Path::new("/")) / 5 * 2
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_tightest_limit_counts() {
+        let root = tempfile::tempdir().unwrap();
+        let allowed_with = |path: &str, text: &str| {
+            let path = root.path().join(path);
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, text).unwrap();
+            allowed_under(root.path())
+        };
+        assert_eq!(allowed_with("proc/self/cgroup", "4:memory:/old\n0::/a/b\n"), ASSUMED);
+        assert_eq!(allowed_with("proc/meminfo", "MemTotal:   9 kB\n"), 9216);
+        assert_eq!(allowed_with("sys/fs/cgroup/a/b/memory.max", "max\n"), 9216);
+        assert_eq!(allowed_with("sys/fs/cgroup/a/memory.max", "5000\n"), 5000);
+        assert_eq!(allowed_with("sys/fs/cgroup/memory/memory.limit_in_bytes", "4000\n"), 4000);
+        assert_eq!(allowed_with("proc/self/limits", "Max address space  600  900  bytes\n"), 300);
+    }
+}

@@ -1,0 +1,104 @@
+//! Batches that wait to be read again: in memory while the budget has room, else on disk.
+
+use std::sync::Arc;
+
+use super::{Budget, Reservation, Spilled};
+use crate::data::{Batch, Id};
+use crate::error::Result;
+use crate::exec::task::par_map;
+use crate::exec::{Context, Morsel, Stream};
+
+enum Place {
+    Memory { batch: Batch, _reservation: Reservation },
+    Disk(Vec<(Id, Spilled)>),
+}
+
+/// One waiting batch. Clones share it.
+#[derive(Clone)]
+pub struct Parked {
+    rows: usize,
+    bytes: usize,
+    place: Arc<Place>,
+}
+
+impl Parked {
+    /// In memory if `reservation`, which is empty, can grow to hold it.
+    pub fn new(batch: Batch, mut reservation: Reservation, budget: &Budget) -> Result<Self> {
+        let (rows, bytes) = (batch.rows(), batch.bytes());
+        if !reservation.grow(bytes) {
+            return Parked::on_disk(&batch, budget);
+        }
+        let place = Arc::new(Place::Memory { batch, _reservation: reservation });
+        Ok(Parked { rows, bytes, place })
+    }
+
+    pub fn on_disk(batch: &Batch, budget: &Budget) -> Result<Self> {
+        let write = |(id, column): &(Id, _)| Ok((*id, Spilled::write(column, budget)?));
+        let columns = batch.columns().iter().map(write).collect::<Result<_>>()?;
+        let place = Arc::new(Place::Disk(columns));
+        Ok(Parked { rows: batch.rows(), bytes: batch.bytes(), place })
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    pub fn load(&self) -> Result<Batch> {
+        match &*self.place {
+            Place::Memory { batch, .. } => Ok(batch.clone()),
+            Place::Disk(columns) => {
+                let columns = columns.iter().map(|(id, column)| Ok((*id, column.read()?)));
+                Ok(Batch::new(self.rows, columns.collect::<Result<Vec<_>>>()?))
+            }
+        }
+    }
+}
+
+/// Waiting batches in order, which may be read any number of times. There is at least one.
+#[derive(Clone)]
+pub struct Spool(pub(super) Vec<Parked>);
+
+impl Spool {
+    /// Runs a stream to its end. Like a stored result, it leaves half the budget for work.
+    pub fn collect(input: Stream) -> Result<Self> {
+        let budget = input.context().budget.clone();
+        Spool::park(input, move |batch| Parked::new(batch, budget.for_storage(), &budget))
+    }
+
+    /// As [`Spool::collect`], for rows that are known not to fit.
+    pub fn on_disk(input: Stream) -> Result<Self> {
+        let budget = input.context().budget.clone();
+        Spool::park(input, move |batch| Parked::on_disk(&batch, &budget))
+    }
+
+    fn park(
+        input: Stream,
+        park: impl Fn(Batch) -> Result<Parked> + Send + Sync + 'static,
+    ) -> Result<Self> {
+        input.results(park).collect::<Result<_>>().map(Spool)
+    }
+
+    pub fn rows(&self) -> usize {
+        self.0.iter().map(Parked::rows).sum()
+    }
+
+    /// The size of its rows in memory.
+    pub fn bytes(&self) -> usize {
+        self.0.iter().map(|parked| parked.bytes).sum()
+    }
+
+    /// Whether it is small enough to work on as a whole. The rows of one batch always are.
+    pub fn fits(&self, context: &Context) -> bool {
+        self.rows() <= context.settings.batch_rows || self.bytes() <= context.budget.part_bytes()
+    }
+
+    pub fn stream(self, context: &Context) -> Stream {
+        let load = |parked: Parked| Morsel::pending(parked.rows, move |emit| emit(parked.load()?));
+        Stream::new(context, self.0.into_iter().map(load).map(Ok))
+    }
+
+    /// All the rows as one batch.
+    pub fn load(self, context: &Context) -> Result<Batch> {
+        context.offload(self.rows(), move || Batch::concat(&par_map(&self.0, Parked::load)?))
+    }
+}
