@@ -35,9 +35,8 @@ pull.tbl_mill <- function(.data, var = -1, name = NULL, ...) {
 }
 
 #' @export
-as.data.frame.tbl_mill <- function(x, row.names = NULL, optional = FALSE, ...) {
-  # nolint
-  as.data.frame(collect.tbl_mill(x), row.names = row.names, optional = optional, ...)
+as.data.frame.tbl_mill <- function(x, ...) {
+  as.data.frame(collect.tbl_mill(x), ...)
 }
 
 #' @exportS3Method tibble::as_tibble
@@ -85,6 +84,5 @@ tidyselect_data_proxy.tbl_mill <- function(x) {
 
 #' @exportS3Method tidyselect::tidyselect_data_has_predicates
 tidyselect_data_has_predicates.tbl_mill <- function(x) {
-  # nolint: object_length_linter.
   TRUE
 }

@@ -216,7 +216,7 @@ loop_in_dplyr <- function(quo, names, scope, at) {
   ids[scope$by] <- scope$by_ids
   data <- new_tibble(scope_values(scope, ids), scope$size)
   data <- dress(data, scope$frame)
-  by <- if (!scope$sorted && !scope$frame$rowwise) scope$by
+  by <- if (!scope$sorted && !scope$frame$rowwise) expr(c(!!!syms(scope$by)))
   chunks <- list()
   record <- function(value) {
     at$.mill_group <- length(chunks) + 1L
@@ -234,9 +234,9 @@ loop_in_dplyr <- function(quo, names, scope, at) {
   })
   recorded <- quo((!!record)(!!quo))
   if (scope$summarising) {
-    dplyr::reframe(data, !!!earlier, !!recorded, .by = tidyselect::all_of(by))
+    dplyr::reframe(data, !!!earlier, !!recorded, .by = !!by)
   } else {
-    used <- dplyr::mutate(data, !!recorded, .by = tidyselect::all_of(by), .keep = "used")
+    used <- dplyr::mutate(data, !!recorded, .by = !!by, .keep = "used")
     scope$used <- c(scope$used, names(used))
   }
   chunks

@@ -20,7 +20,7 @@ format.tbl_mill <- function(x, ..., n = NULL, width = NULL) {
   n <- n %||% getOption("pillar.print_min", 10)
   check_count(n, min = 0)
   shown <- preview(x, n)
-  data <- structure(shown$data, header = shown$header, class = c("mill_preview", class(shown$data)))
+  data <- tibble::new_tibble(shown$data, header = shown$header, class = "mill_preview")
   lines <- format(data, ..., n = Inf, width = width)
   c(lines, if (shown$more) pillar::style_subtle(paste("#", cli::symbol$info, "more rows")))
 }

@@ -52,7 +52,7 @@ native("base", c("$", "[["), "syntax", quoted = TRUE, function(.call) {
   if (inherits(object$value, "tbl_mill")) {
     return(other_column(object$value, field, .call$scope))
   }
-  ir_constant(do.call(.call$fn, list(object$value, field), quote = TRUE))
+  ir_constant(eval(call2(.call$fn, quote(value), field), list(value = object$value)))
 })
 
 foldable("base", c("c", "list", ":", "[", "seq", "rep", "rev", "sort", "unique", "range", "prod"))

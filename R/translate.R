@@ -88,7 +88,9 @@ translate_call <- function(expr, env, scope) {
 result_type <- function(.call, args = .call$args, warns = FALSE) {
   samples <- lapply(args, function(x) if (is_constant(x)) constant(x) else x$type)
   named <- Filter(function(x) !is_constant(x) && !is.null(attr(x$type, "mill_name")), args)
-  if (length(named) > 0) {
+  # Arithmetic keeps the plain attributes of a vector only if it has elements.
+  marked <- function(x) !is_constant(x) && !is.object(x$type) && !is.null(attributes(x$type))
+  if (length(named) > 0 || any(vapply(args, marked, NA))) {
     samples <- Map(
       function(x, sample) if (is_constant(x)) sample else one_row(sample),
       args,

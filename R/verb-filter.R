@@ -37,7 +37,10 @@ row_test <- function(quo, scope) {
       x <- x[, 1]
     }
     if (!is.logical(x) || !is.null(dim(x))) {
-      mill_abort("{.code {as_label(quo)}} must be logical, not {.obj_type_friendly {x}}.", "type")
+      mill_abort(
+        "{.code {as_label(quo)}} must be logical, not {.cls {vec_ptype_full(x %||% list())}}.",
+        "type"
+      )
     }
     as.vector(x)
   }

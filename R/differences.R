@@ -1,0 +1,21 @@
+#' Differences from dplyr
+#'
+#' Collecting a pipeline gives what dplyr gives on a tibble: names, row order, types, attributes
+#' and groups. This page lists the known exceptions.
+#'
+#' @section Laziness:
+#' * Work happens when a result is asked for, and again each time. Errors and warnings that depend
+#'   on values come then. Use [dplyr::compute()] to keep a result, such as one with random numbers.
+#' * Values that the result does not need may never be computed, and so give no warning.
+#' * Each distinct warning is given once in a query. Messages are not worded as dplyr's are.
+#' * `nrow()` is `NA` where finding it would mean reading files or calling your functions.
+#'
+#' @section Values:
+#' * A result is always a tibble, without row names.
+#' * Sums and means of doubles may differ in their last digits, because R adds in extended
+#'   precision. They agree to 1e-10 of the size of the inputs.
+#' * Text comes back in UTF-8.
+#' * Where arithmetic combines `NA` with `NaN`, either may result, as in R itself.
+#'
+#' @name mill_differences
+NULL

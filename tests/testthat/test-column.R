@@ -1,0 +1,27 @@
+test_that("every type of column passes through the engine unchanged", {
+  expect_parity(identity, exotic, native = TRUE)
+  expect_parity(\(df) filter(df, id < 3), exotic, native = TRUE)
+  expect_parity(\(df) filter(df, id > 9), exotic, native = TRUE)
+  expect_parity(\(df) df |> arrange(id) |> compute() |> head(3), exotic, native = TRUE)
+})
+
+test_that("R's own methods run on classes that the engine does not know", {
+  expect_parity(\(df) mutate(df, a = complex * 2, b = matrix + 1L, c = frame$u), exotic)
+  expect_parity(\(df) mutate(df, a = named * 2, b = labelled + 1, c = big + 1L), exotic)
+  expect_parity(\(df) mutate(df, classed + 1), exotic, fails = TRUE)
+})
+
+test_that("a data frame's attributes are kept where dplyr keeps them", {
+  noted <- structure(mixed, source = "survey")
+  expect_parity(\(df) df |> filter(b) |> mutate(y = 1) |> select(y, g), noted)
+  expect_parity(\(df) summarise(df, n = n(), .by = g), noted)
+})
+
+test_that("a result does not share memory that later changes", {
+  x <- c(1, 2, 3)
+  table <- as_mill(tibble(x))
+  first <- pull(table)
+  first[[1]] <- 100
+  x[[2]] <- 200
+  expect_identical(pull(mutate(table, x + 0)), c(1, 2, 3))
+})
