@@ -224,9 +224,11 @@ loop_in_dplyr <- function(quo, names, scope, at) {
     at$.mill_group <- 0L
     NULL
   }
-  earlier <- lapply(summaries, function(name) {
+  # A key that the verb has overwritten still groups the rows by its old values.
+  overwritten <- scope$by[which(scope$frame$ids[scope$by] != scope$by_ids)]
+  earlier <- lapply(set_names(union(overwritten, summaries)), function(name) {
     values <- scope_chunks(scope, name)
-    wrap <- scope$frame$rowwise && obj_is_list(scope$bound[[name]]$type)
+    wrap <- scope$frame$rowwise && obj_is_list(scope_get(scope, name)$type)
     call2(function() {
       value <- values[[max(1L, dplyr::cur_group_id())]]
       if (wrap) list(value) else value
@@ -236,7 +238,7 @@ loop_in_dplyr <- function(quo, names, scope, at) {
   if (scope$summarising) {
     dplyr::reframe(data, !!!earlier, !!recorded, .by = !!by)
   } else {
-    used <- dplyr::mutate(data, !!recorded, .by = !!by, .keep = "used")
+    used <- dplyr::mutate(data, !!!earlier, !!recorded, .by = !!by, .keep = "used")
     scope$used <- c(scope$used, names(used))
   }
   chunks

@@ -33,3 +33,8 @@ test_that("a result of the wrong size is an error", {
   expect_parity(\(df) mutate(df, y = range(i), .by = g), mixed, fails = TRUE)
   expect_parity(\(df) mutate(df, y = mean), mixed, fails = TRUE)
 })
+
+test_that("R sees the new values of a key that the verb has overwritten", {
+  expect_parity(\(df) mutate(df, g = toupper(g), y = rev(paste(g, n())), .by = g), mixed)
+  expect_parity(\(df) mutate(group_by(df, g), g = 0, y = rev(g + row_number())), mixed)
+})
