@@ -2,7 +2,7 @@
 RUN := tools/with-env
 CARGO := --locked --workspace --manifest-path src/rust/Cargo.toml
 
-.PHONY: demo test test-rust test-r install install-dev lint check docs bench
+.PHONY: demo test test-rust test-r install install-dev lint check dist docs bench
 
 demo: install
 	$(RUN) Rscript demo/flights.R
@@ -31,6 +31,10 @@ lint: install-dev
 
 check:
 	MILLRACE_PROFILE=dev $(RUN) tools/check
+
+# A source package that builds offline.
+dist:
+	$(RUN) tools/dist
 
 docs:
 	MILLRACE_PROFILE=dev $(RUN) Rscript -e 'roxygen2::roxygenise()'
