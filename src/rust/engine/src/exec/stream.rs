@@ -123,6 +123,54 @@ impl Stream {
         Stream { morsels: Box::new(stage(self.batches())), stages: Vec::new(), pace, context }
     }
 
+    /// As [`Stream::in_order`], where each batch's task ends with `finish`.
+    pub fn in_order_after<T: Send + 'static, I>(
+        self,
+        finish: impl Fn(Batch) -> Result<T> + Send + Sync + 'static,
+        stage: impl FnOnce(Box<dyn Iterator<Item = Result<T>>>) -> I,
+    ) -> Self
+    where
+        I: Iterator<Item = Result<Morsel>> + 'static,
+    {
+        let (pace, context) = (self.pace.clone(), self.context.clone());
+        let morsels = Box::new(stage(Box::new(self.results(finish))));
+        Stream { morsels, stages: Vec::new(), pace, context }
+    }
+
+    /// Goes on with a second stream, which is opened only if the reader gets that far.
+    pub fn then(self, open: impl FnOnce() -> Result<Stream> + 'static) -> Self {
+        let (pace, context) = (self.pace.clone(), self.context.clone());
+        let shared = pace.clone();
+        let rest = std::iter::once_with(open).flat_map(move |next| match next {
+            Ok(next) => {
+                next.pace.frugal.set(shared.frugal.get());
+                shared.calls_host.set(shared.calls_host.get() || next.pace.calls_host.get());
+                next.fused()
+            }
+            Err(error) => Box::new(std::iter::once(Err(error))),
+        });
+        Stream { morsels: Box::new(self.fused().chain(rest)), stages: Vec::new(), pace, context }
+    }
+
+    /// The morsels, each with the stages built in.
+    fn fused(self) -> Box<dyn Iterator<Item = Result<Morsel>>> {
+        if self.stages.is_empty() {
+            return self.morsels;
+        }
+        let stages = Arc::new(self.stages);
+        Box::new(self.morsels.map(move |morsel| {
+            let (morsel, stages) = (morsel?, stages.clone());
+            Ok(Morsel::pending(morsel.rows(), move |emit| {
+                let mut emit =
+                    |batch| emit(stages.iter().try_fold(batch, |batch, stage| stage(batch))?);
+                match morsel {
+                    Morsel::Ready(batch) => emit(batch),
+                    Morsel::Pending { make, .. } => make(&mut emit),
+                }
+            }))
+        }))
+    }
+
     /// Runs the stream, ends each batch's task with `finish`, and yields the results in order.
     pub fn results<T: Send + 'static>(
         self,

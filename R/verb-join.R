@@ -1,0 +1,128 @@
+# dplyr's mutating, filtering and cross joins.
+
+#' Join lazy tables
+#'
+#' Every dplyr join works on a lazy table, with all its arguments and with dplyr's row order:
+#' [mutating joins][dplyr::mutate-joins], [filtering joins][dplyr::filter-joins],
+#' [dplyr::cross_join()] and [dplyr::nest_join()], by equality or by the inequality, rolling and
+#' overlap conditions of [dplyr::join_by()]. So do the [set operations][dplyr::setops] and
+#' [dplyr::rows_insert()] and its kin. `y` is a lazy table or a plain data frame, and `copy` is
+#' not needed.
+#'
+#' The engine holds `y` and streams `x` past it, so make the larger table `x` where you can.
+#'
+#' A misspelt key, or keys of incompatible types, are an error at the verb. What depends on the
+#' rows, such as `relationship` and `unmatched`, is checked when the query runs, on the rows that
+#' it reads. Those errors and warnings have dplyr's classes.
+#'
+#' @name mill-joins
+#' @seealso [mill_bind_rows()]
+#' @examples
+#' library(dplyr)
+#' as_mill(band_members) |> left_join(band_instruments, by = "name")
+#'
+#' prices <- tibble(from = c(1, 10), price = c(5, 4))
+#' as_mill(tibble(amount = c(3, 12))) |> left_join(prices, join_by(closest(amount >= from)))
+NULL
+
+mutating_join <- function(label, keeps) {
+  function(
+    x,
+    y,
+    by = NULL,
+    copy = FALSE,
+    suffix = c(".x", ".y"),
+    ...,
+    keep = NULL,
+    na_matches = c("na", "never"),
+    multiple = "all",
+    unmatched = "drop",
+    relationship = NULL
+  ) {
+    call <- verb_call(current_env())
+    with_mill_errors(check_dots_empty0(...), call)
+    check_suffix(suffix)
+    na_matches <- check_choice(na_matches, c("na", "never")) == "na"
+    check_choice(multiple, c("all", "any", "first", "last", "error", "warning"))
+    faults <- c(unmatched_faults(unmatched, keeps), relationship_faults(relationship, multiple))
+    warns <- is.null(relationship) && is_users_code(caller_env())
+    resolve <- by_resolver(by, keep)
+    add_step(x, others = list(second_table(y, x)), function(x, y) {
+      by <- resolve(names(x$ids), names(y$ids))
+      if (warns && length(by$op) > 0 && all(by$op == "==")) {
+        faults$many_to_many <- many_to_many_fault
+      }
+      join_columns(
+        key_sides(x, y, by$x, by$y),
+        joined_names(names(x$ids), names(y$ids), by, keep, suffix),
+        label,
+        keeps,
+        op = by$op,
+        closest = by$closest,
+        multiple = if (multiple %in% c("error", "warning")) "all" else multiple,
+        na_matches = na_matches,
+        faults = faults,
+        call = call
+      )
+    })
+  }
+}
+
+# A join whose result has the columns of both tables. `names` comes from `joined_names()`.
+join_columns <- function(sides, names, label, keeps, ...) {
+  keys <- list(x = sides[[1]]$ids[names$merged], y = sides[[2]]$ids[names$merged])
+  ids <- sides[[1]]$frame$ids
+  ids[names(keys$x)] <- keys$x
+  brought <- set_names(sides[[2]]$frame$ids[names$y], names(names$y))
+  merged <- if ("y" %in% keeps) keys
+  sides[[1]]$frame$ids <- set_names(ids, names$x)
+  regroup(join_frames(sides, label, keeps, brought, merged, ...))
+}
+
+#' @exportS3Method dplyr::inner_join
+inner_join.tbl_mill <- mutating_join("inner join", "matched")
+
+#' @exportS3Method dplyr::left_join
+left_join.tbl_mill <- mutating_join("left join", c("matched", "x"))
+
+#' @exportS3Method dplyr::right_join
+right_join.tbl_mill <- mutating_join("right join", c("matched", "y"))
+
+#' @exportS3Method dplyr::full_join
+full_join.tbl_mill <- mutating_join("full join", c("matched", "x", "y"))
+
+#' @exportS3Method dplyr::cross_join
+cross_join.tbl_mill <- function(x, y, ..., copy = FALSE, suffix = c(".x", ".y")) {
+  with_mill_errors(check_dots_empty0(...), quote(cross_join()))
+  check_suffix(suffix)
+  add_step(x, others = list(second_table(y, x)), function(x, y) {
+    names <- joined_names(names(x$ids), names(y$ids), equality_by(character()), FALSE, suffix)
+    join_columns(key_sides(x, y, character()), names, "cross join", "matched")
+  })
+}
+
+filtering_join <- function(label, keeps) {
+  function(x, y, by = NULL, copy = FALSE, ..., na_matches = c("na", "never")) {
+    with_mill_errors(check_dots_empty0(...), verb_call(current_env()))
+    na_matches <- check_choice(na_matches, c("na", "never")) == "na"
+    resolve <- by_resolver(by)
+    add_step(x, others = list(second_table(y, x)), function(x, y) {
+      by <- resolve(names(x$ids), names(y$ids))
+      join_frames(
+        key_sides(keep_groups(x), y, by$x, by$y),
+        label,
+        keeps,
+        op = by$op,
+        closest = by$closest,
+        multiple = "exists",
+        na_matches = na_matches
+      )
+    })
+  }
+}
+
+#' @exportS3Method dplyr::semi_join
+semi_join.tbl_mill <- filtering_join("semi join", "matched")
+
+#' @exportS3Method dplyr::anti_join
+anti_join.tbl_mill <- filtering_join("anti join", "x")

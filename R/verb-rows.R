@@ -1,0 +1,167 @@
+# Verbs that insert, change or delete the rows of `x` that a second table names.
+
+# `edit` takes the two frames, the names of the keys, and the verb's call.
+rows_step <- function(x, y, by, in_place, edit, ..., .keyed = TRUE, .call = caller_env()) {
+  call <- verb_call(.call)
+  with_mill_errors(check_dots_empty0(...), call)
+  if (isTRUE(in_place)) {
+    hint <- 'To replace a named table, use {.code compute(x, "name")}.'
+    mill_abort(c("{.arg in_place} must be {.code FALSE}.", i = hint), "argument", call = call)
+  }
+  if (!is.null(by) && (!is.character(by) || length(by) == 0 || any(names2(by) != ""))) {
+    mill_abort("{.arg by} must be one or more column names, unnamed.", "argument", call = call)
+  }
+  add_step(x, others = list(second_table(y, x, call = call)), call = call, function(x, y) {
+    if (.keyed) {
+      by <<- unique(by %||% first_key(y))
+      check_by_names(by, "==", names(x$ids), "x")
+      check_by_names(by, "==", names(y$ids), "y")
+    }
+    edit(x, y, by, call)
+  })
+}
+
+first_key <- function(y) {
+  if (length(y$ids) == 0) {
+    mill_abort("{.arg y} must have at least one column.", "argument")
+  }
+  key <- names(y$ids)[[1]]
+  inform(sprintf('Matching, by = "%s"', key), c("dplyr_message_matching_by", "dplyr_message"))
+  key
+}
+
+# The two frames, where the columns `names` of `y` have been given the types that they have in `x`.
+fit_columns <- function(x, y, names = base::names(y$ids)) {
+  extra <- setdiff(names(y$ids), names(x$ids))
+  if (length(extra) > 0) {
+    message <- "All columns in {.arg y} must exist in {.arg x}."
+    mill_abort(c(message, x = "Only in {.arg y}: {.var {extra}}."), "column", column = extra)
+  }
+  sides <- new_sides(list(x, y), list(x$ids[names], y$ids[names]))
+  types <- column_types(sides[[1]]$frame, names)
+  vec_cast(side_ptype(sides[[2]]), new_tibble(types, 0L), x_arg = "y", to_arg = "x")
+  side <- cast_side(sides[[2]], types)
+  side$frame$ids[names] <- side$ids
+  list(x = sides[[1]]$frame, y = side$frame)
+}
+
+rows_fault <- function(rule, hint = NULL) {
+  force(rule)
+  force(hint)
+  function(rows, call) {
+    message <- c(rule, x = "{cli::qty(length(rows))}Row{?s} of {.arg y}: {format_rows(rows)}.")
+    mill_abort(c(message, i = hint), "join", call = call)
+  }
+}
+
+unknown_key_faults <- function(unmatched, call = caller_env()) {
+  if (check_choice(unmatched, c("error", "ignore"), call = call) == "error") {
+    hint <- 'Use {.code unmatched = "ignore"} to leave them out.'
+    list(y_unmatched = rows_fault("{.arg y} must contain keys that exist in {.arg x}.", hint))
+  }
+}
+
+# The values of `y` replace those of `x` in matched rows: all of them, or if `patch` the missing.
+update_rows <- function(x, y, by, faults, call, patch = FALSE, keeps = c("matched", "x")) {
+  values <- setdiff(names(y$ids), by)
+  fitted <- fit_columns(x, y, c(values, if ("y" %in% keeps) by))
+  sides <- key_sides(fitted$x, fitted$y, by)
+  hit <- add_hidden(sides[[2]]$frame, list(matched = ir_constant(TRUE)))
+  sides[[2]]$frame <- hit$frame
+  brought <- c(hit$ids, hit$frame$ids[values])
+  names(brought) <- utils::tail(make.unique(c(names(x$ids), "matched", values)), length(brought))
+  merged <- if ("y" %in% keeps) list(x = fitted$x$ids[by], y = fitted$y$ids[by])
+  faults$y_duplicated <- rows_fault("{.arg y} must have unique keys.")
+  frame <- join_frames(sides, "match rows", keeps, brought, merged, faults = faults, call = call)
+  new <- lapply(frame$ids[names(brought)], ir_column, frame = frame)
+  old <- lapply(frame$ids[values], ir_column, frame = frame)
+  frame <- add_columns(frame, Map(ir_updated, old, new[-1], new[1], patch))
+  frame$ids <- frame$ids[names(x$ids)]
+  if ("y" %in% keeps || any(values %in% frame$groups)) regroup(frame) else frame
+}
+
+ir_updated <- function(old, new, matched, patch) {
+  if (patch && ir_kind(old) == "object") {
+    new <- ir_in_r(dplyr::coalesce, list(old, new), old$type, "coalesce()")
+  } else if (patch) {
+    new <- ir_scalar("coalesce", list(old, new), old$type)
+  }
+  ir_scalar("case_when", list(matched, new, old), old$type)
+}
+
+#' @exportS3Method dplyr::rows_append
+rows_append.tbl_mill <- function(x, y, ..., copy = FALSE, in_place = FALSE) {
+  append <- function(x, y, by, call) stack_frames(unname(fit_columns(x, y)))
+  rows_step(x, y, NULL, in_place, append, ..., .keyed = FALSE)
+}
+
+#' @exportS3Method dplyr::rows_insert
+rows_insert.tbl_mill <- function(
+  x,
+  y,
+  by = NULL,
+  ...,
+  conflict = c("error", "ignore"),
+  copy = FALSE,
+  in_place = FALSE
+) {
+  faults <- if (check_choice(conflict, c("error", "ignore")) == "error") {
+    hint <- 'Use {.code conflict = "ignore"} to leave them out.'
+    list(y_matched = rows_fault("{.arg y} can't contain keys that exist in {.arg x}.", hint))
+  }
+  rows_step(x, y, by, in_place, ..., edit = function(x, y, by, call) {
+    fitted <- fit_columns(x, y)
+    regroup(join_frames(
+      key_sides(fitted$x, fitted$y, by),
+      "add unmatched rows",
+      c("matched", "x", "y"),
+      merged = list(x = fitted$x$ids[names(y$ids)], y = fitted$y$ids),
+      multiple = "exists",
+      faults = faults,
+      call = call
+    ))
+  })
+}
+
+updating_verb <- function(patch) {
+  function(x, y, by = NULL, ..., unmatched = c("error", "ignore"), copy = FALSE, in_place = FALSE) {
+    faults <- unknown_key_faults(unmatched)
+    update <- function(x, y, by, call) update_rows(x, y, by, faults, call, patch)
+    rows_step(x, y, by, in_place, update, ...)
+  }
+}
+
+#' @exportS3Method dplyr::rows_update
+rows_update.tbl_mill <- updating_verb(patch = FALSE)
+
+#' @exportS3Method dplyr::rows_patch
+rows_patch.tbl_mill <- updating_verb(patch = TRUE)
+
+#' @exportS3Method dplyr::rows_upsert
+rows_upsert.tbl_mill <- function(x, y, by = NULL, ..., copy = FALSE, in_place = FALSE) {
+  keeps <- c("matched", "x", "y")
+  upsert <- function(x, y, by, call) update_rows(x, y, by, list(), call, keeps = keeps)
+  rows_step(x, y, by, in_place, upsert, ...)
+}
+
+#' @exportS3Method dplyr::rows_delete
+rows_delete.tbl_mill <- function(
+  x,
+  y,
+  by = NULL,
+  ...,
+  unmatched = c("error", "ignore"),
+  copy = FALSE,
+  in_place = FALSE
+) {
+  faults <- unknown_key_faults(unmatched)
+  tell <- inform_once()
+  rows_step(x, y, by, in_place, ..., edit = function(x, y, by, call) {
+    extra <- setdiff(names(y$ids), by)
+    if (length(extra) > 0) {
+      tell(paste("Ignoring extra `y` columns:", toString(extra)))
+    }
+    sides <- key_sides(keep_groups(x), y, by)
+    join_frames(sides, "anti join", "x", multiple = "exists", faults = faults, call = call)
+  })
+}

@@ -1,0 +1,96 @@
+//! Translates the codes of any dictionary to those of one text key, an entry at a time.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+
+use super::table::{Hashed, hash};
+use crate::data::{Dictionary, NO_ROW, Text};
+use crate::error::{Error, Result};
+
+/// How many dictionaries' translations are remembered: enough for the morsels in flight.
+const REMEMBERED: usize = 64;
+
+/// For each code of a dictionary, one more than its translation; 0 until it is first needed.
+type Translation = Arc<[AtomicU32]>;
+
+pub struct Entries {
+    dictionary: Arc<Dictionary>,
+    /// The code of each distinct string.
+    codes: Vec<u32>,
+    table: Hashed,
+    known: Mutex<Vec<(Weak<Dictionary>, Translation)>>,
+}
+
+impl Entries {
+    pub fn of(key: &Text, chunk: usize) -> Result<Self> {
+        let sparse = key.dictionary.codes() > 2 * key.codes.len() + 1;
+        let dictionary = if sparse { key.compact().dictionary } else { key.dictionary.clone() };
+        let canonical = dictionary.canonical();
+        let codes: Vec<u32> = (1..dictionary.codes() as u32)
+            .filter(|&code| canonical.is_none_or(|first| first[code as usize] == code))
+            .collect();
+        let table = Hashed::build(
+            codes.len(),
+            chunk,
+            &|range| Ok(codes[range].iter().map(|&code| hash(dictionary.bytes(code))).collect()),
+            &|_, _| false,
+        )?;
+        let table = table.ok_or_else(|| Error::internal("Distinct strings were the same."))?;
+        Ok(Entries { dictionary, codes, table, known: Mutex::default() })
+    }
+
+    /// What a string that the key lacks translates to. Every other translation is less.
+    pub fn absent(&self) -> u32 {
+        self.dictionary.codes() as u32
+    }
+
+    /// Calls `put` with each slot and the translation of its code.
+    pub fn translate(
+        &self,
+        from: &Arc<Dictionary>,
+        codes: &[u32],
+        slots: &mut [u64],
+        put: impl Fn(&mut u64, u64),
+    ) {
+        let rows = slots.iter_mut().zip(codes);
+        if Arc::ptr_eq(from, &self.dictionary) {
+            let first = from.canonical();
+            let own = |code: u32| first.map_or(code, |first| first[code as usize]);
+            return rows.for_each(|(slot, &code)| put(slot, own(code).into()));
+        }
+        let translation = self.translation(from);
+        for (slot, &code) in rows {
+            let memo = &translation[code as usize];
+            let mut known = memo.load(Relaxed);
+            if known == 0 {
+                known = self.find(from.bytes(code)) + 1;
+                memo.store(known, Relaxed);
+            }
+            put(slot, u64::from(known - 1));
+        }
+    }
+
+    fn find(&self, string: &[u8]) -> u32 {
+        let code = |at: u32| self.codes[at as usize];
+        match self.table.find(hash(string), |at| self.dictionary.bytes(code(at)) == string) {
+            NO_ROW => self.absent(),
+            at => code(at),
+        }
+    }
+
+    fn translation(&self, from: &Arc<Dictionary>) -> Translation {
+        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, found)) = known.iter().find(|(of, _)| of.as_ptr() == Arc::as_ptr(from)) {
+            return found.clone();
+        }
+        known.retain(|(of, _)| of.strong_count() > 0);
+        if known.len() == REMEMBERED {
+            known.remove(0);
+        }
+        // `NA` is code 0 in every dictionary.
+        let blank: Translation =
+            (0..from.codes()).map(|code| AtomicU32::new(u32::from(code == 0))).collect();
+        known.push((Arc::downgrade(from), blank.clone()));
+        blank
+    }
+}

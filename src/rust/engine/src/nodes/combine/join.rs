@@ -1,0 +1,231 @@
+//! Every join but the nested one. Set operations and `rows_*()` are joins too.
+//!
+//! Each row of `x` is followed by its further matches, in `y`'s order; unmatched rows of `y` come
+//! last. [`Rules::build`] and [`Rules::probe`] are separate, so a built table can be used again.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::assemble::Assembler;
+use super::audit::Audit;
+use super::condition::{Condition, Multiple};
+use super::matcher::Matcher;
+use super::spread;
+use crate::data::{Batch, Id, Ids};
+use crate::error::Result;
+use crate::exec::{Context, Morsel, Stream};
+use crate::plan::{Names, Node, Plan};
+use crate::spec::Spec;
+
+/// Which rows the result has: those with a match, and those of each table without one.
+#[derive(Clone, Copy)]
+pub struct Keeps {
+    pub matched: bool,
+    pub x: bool,
+    pub y: bool,
+}
+
+/// A new column that is `x`'s, or else `y`'s in the rows that only `y` has.
+#[derive(Clone, Copy)]
+pub struct Merged {
+    pub id: Id,
+    pub x: Id,
+    pub y: Id,
+}
+
+#[derive(Clone)]
+pub struct Rules {
+    pub conditions: Vec<Condition>,
+    pub multiple: Multiple,
+    pub na_matches: bool,
+    pub keeps: Keeps,
+    /// Each new column that is a column of `y`, and its id there.
+    pub brought: Vec<(Id, Id)>,
+    pub merged: Vec<Merged>,
+}
+
+impl Rules {
+    /// The node's `ids` are those of the brought columns, and then of the merged ones.
+    fn parse(spec: &Spec) -> Result<Self> {
+        let (ids, brought) = (spec.get("ids").ids()?, spec.get("brought").ids()?);
+        let merged = spec.get("merged_x").ids()?.into_iter().zip(spec.get("merged_y").ids()?);
+        let merged = ids.iter().skip(brought.len()).zip(merged);
+        let keeps = spec.get("keeps").strings()?;
+        let [matched, x, y] = ["matched", "x", "y"].map(|rows| keeps.iter().any(|k| k == rows));
+        Ok(Rules {
+            conditions: spec.get("on").items().map(Condition::parse).collect::<Result<_>>()?,
+            multiple: Multiple::parse(spec.get("multiple"))?,
+            na_matches: spec.get("na_matches").flag(),
+            keeps: Keeps { matched, x, y },
+            merged: merged.map(|(&id, (x, y))| Merged { id, x, y }).collect(),
+            brought: ids.into_iter().zip(brought).collect(),
+        })
+    }
+
+    fn made(&self) -> impl Iterator<Item = Id> {
+        self.brought.iter().map(|column| column.0).chain(self.merged.iter().map(|column| column.id))
+    }
+
+    pub fn build(&self, y: Batch, context: &Context) -> Result<Arc<Matcher>> {
+        let (conditions, chunk) = (self.conditions.clone(), context.settings.batch_rows);
+        context.offload(y.rows(), move || Matcher::build(&conditions, y, chunk).map(Arc::new))
+    }
+
+    pub(super) fn assembler(
+        self,
+        matcher: Arc<Matcher>,
+        audit: &mut Audit,
+        keep: Arc<Ids>,
+        context: &Context,
+    ) -> Result<Arc<Assembler>> {
+        audit.start(&matcher, matcher.is_single(self.multiple))?;
+        let marking = self.keeps.y || audit.reads_marks();
+        Assembler::new(matcher, self, keep, marking, context.settings.batch_rows).map(Arc::new)
+    }
+
+    pub fn probe(
+        self,
+        matcher: Arc<Matcher>,
+        mut audit: Audit,
+        x: Stream,
+        keep: Arc<Ids>,
+        context: &Context,
+    ) -> Result<Stream> {
+        let single = matcher.is_single(self.multiple);
+        let assembler = self.assembler(matcher, &mut audit, keep, context)?;
+        let (prober, cutter, mut inspector) = (assembler.clone(), assembler.clone(), audit.clone());
+        let joined = if single && !audit.reads_batches() {
+            x.map(move |x| {
+                let matches = prober.probe(&x)?;
+                prober.single(x, matches.rows)
+            })
+        } else {
+            let cut = move |found: Result<_>| {
+                spread(found.and_then(|(matches, x)| {
+                    inspector.inspect(&cutter.matcher, &x, &matches)?;
+                    Ok(cutter.clone().morsels(x, matches))
+                }))
+            };
+            x.in_order_after(move |x| Ok((prober.probe(&x)?, x)), |found| found.flat_map(cut))
+        };
+        Ok(conclude(joined, assembler, audit))
+    }
+}
+
+/// Once all of `x` has passed, audits the rows of `y`, and adds those that had no match.
+pub(super) fn conclude(joined: Stream, assembler: Arc<Assembler>, mut audit: Audit) -> Stream {
+    if !assembler.rules.keeps.y && !audit.reads_marks() {
+        return joined;
+    }
+    let like = Rc::new(RefCell::new(Batch::default()));
+    let last = like.clone();
+    let pass = move |batch: Result<Batch>| {
+        batch.inspect(|batch| drop(last.replace(batch.take(&[])))).map(Morsel::Ready)
+    };
+    let rest = move || {
+        let matched = assembler.matched();
+        audit.finish(&matched)?;
+        let count = if assembler.rules.keeps.y { matched.len() as u32 } else { 0 };
+        Ok(assembler.rest(like.take(), (0..count).filter(|&y| !matched[y as usize]).collect()))
+    };
+    joined.in_order(|batches| batches.map(pass).chain(std::iter::once_with(rest).flat_map(spread)))
+}
+
+pub struct Join {
+    label: String,
+    pub side: Plan,
+    pub rules: Rules,
+    pub audit: Audit,
+}
+
+impl Join {
+    pub fn parse(spec: &Spec) -> Result<Self> {
+        Ok(Join {
+            label: spec.get("label").str()?.to_owned(),
+            side: Plan::parse(spec.get("side"))?,
+            rules: Rules::parse(spec)?,
+            audit: Audit::parse(spec)?,
+        })
+    }
+
+    /// Whether each row of `x` is in the result, and leaving one out changes nothing else.
+    fn is_rowwise(&self) -> bool {
+        let keeps = self.rules.keeps;
+        keeps.matched && keeps.x && !keeps.y && self.audit.is_idle()
+    }
+}
+
+impl Node for Join {
+    fn describe(&self, _: &Names) -> String {
+        self.label.clone()
+    }
+
+    fn prune(&mut self, needed: &mut Ids) -> bool {
+        let rules = &mut self.rules;
+        rules.brought.retain(|column| needed.remove(&column.0));
+        rules.merged.retain(|column| needed.remove(&column.id));
+        let keys = rules.conditions.iter().map(|key| (key.x, key.y));
+        let (x, mut y): (Vec<_>, Vec<_>) =
+            keys.chain(rules.merged.iter().map(|c| (c.x, c.y))).unzip();
+        needed.extend(x);
+        y.extend(rules.brought.iter().map(|column| column.1));
+        self.side.output = y;
+        true
+    }
+
+    fn commutes_with_filter(&self, reads: &Ids) -> bool {
+        self.is_rowwise() && !self.rules.made().any(|id| reads.contains(&id))
+    }
+
+    fn commutes_with_limit(&self) -> bool {
+        self.is_rowwise() && self.rules.multiple != Multiple::All
+    }
+
+    fn side(&mut self) -> Option<&mut Plan> {
+        Some(&mut self.side)
+    }
+
+    fn run(self: Box<Self>, input: Stream, keep: Arc<Ids>, context: &Context) -> Result<Stream> {
+        let matcher = self.rules.build(self.side.stream(context)?.concat()?, context)?;
+        self.rules.probe(matcher, self.audit, input, keep, context)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::data::NA_INT;
+    use crate::spec::Spec;
+    use crate::testing::*;
+
+    /// Joins `a` to `a` where the second table's `b` is 7, and brings its `a` as #3.
+    fn join(op: &str, keeps: [Option<&str>; 2]) -> Spec {
+        let on = fields([("x", numbers([1])), ("y", numbers([1])), ("op", string(op))]);
+        fields([
+            ("op", string("join")),
+            ("label", string("join")),
+            ("side", plan_over_ab(vec![filter(call("==", [col(2), lit(7)]))], [1])),
+            ("on", list([on])),
+            ("multiple", string("all")),
+            ("keeps", Spec::Vector(texts(keeps))),
+            ("ids", numbers([3])),
+            ("brought", numbers([1])),
+        ])
+    }
+
+    #[test]
+    fn matches_come_in_the_order_of_both_tables() {
+        let result = run(&plan_over_ab(vec![join(">", [Some("matched"), Some("x")])], [1, 3]));
+        assert_eq!(integers(result.get(1).unwrap()), [1, 2, 3, 3, 4, 4, 5, 5]);
+        assert_eq!(integers(result.get(3).unwrap()), [NA_INT, 1, 1, 2, 1, 2, 1, 2]);
+    }
+
+    #[test]
+    fn a_filter_passes_a_left_join_but_not_a_right_one() {
+        for (kept, last) in [("x", "join"), ("y", "filter b > 7")] {
+            let join = join("==", [Some("matched"), Some(kept)]);
+            let plan = plan_over_ab(vec![join, filter(call(">", [col(2), lit(7)]))], [3]);
+            assert_eq!(optimised(&plan).last().unwrap(), last);
+        }
+    }
+}

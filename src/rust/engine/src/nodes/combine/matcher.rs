@@ -1,0 +1,158 @@
+//! The second table of a join, made ready to be searched. It never changes once it is built, so
+//! any number of threads and queries may share it.
+
+use std::ops::{ControlFlow, Range};
+
+use super::condition::{Condition, Multiple, Op};
+use super::index::Index;
+use super::search::{Search, depends_on_chains};
+use crate::data::{Batch, Cell, Id, NO_ROW};
+use crate::error::Result;
+use crate::exec::task::check;
+use crate::keys::Groups;
+use crate::with_cells;
+
+pub struct Matcher {
+    pub y: Batch,
+    /// The conditions that `index` answers, and those that `search` does within each group.
+    indexed: Vec<Condition>,
+    searched: Vec<Condition>,
+    index: Index,
+    search: Option<Search>,
+}
+
+/// What was found for each row of a batch of `x`.
+pub struct Matches {
+    /// A match, or [`NO_ROW`].
+    pub rows: Vec<u32>,
+    /// How many matches, and the group that they are in. Both are empty if no row has several.
+    pub counts: Vec<u32>,
+    groups: Vec<u32>,
+}
+
+impl Matches {
+    fn single(rows: Vec<u32>) -> Self {
+        Matches { rows, counts: Vec::new(), groups: Vec::new() }
+    }
+
+    pub fn are_single(&self) -> bool {
+        self.counts.is_empty()
+    }
+}
+
+fn each_found(groups: &[u32], none: u32, mut f: impl FnMut(usize, u32) -> u32) -> Vec<u32> {
+    let groups = groups.iter().enumerate();
+    groups.map(|(row, &group)| if group == NO_ROW { none } else { f(row, group) }).collect()
+}
+
+impl Matcher {
+    /// `chunk` is how many rows are worth a task.
+    pub fn build(conditions: &[Condition], y: Batch, chunk: usize) -> Result<Self> {
+        let leading = conditions.iter().take_while(|c| c.op == Op::Equal).count();
+        let (indexed, searched): (Vec<_>, Vec<_>) = if depends_on_chains(conditions, &y)? {
+            (conditions[..leading].to_vec(), conditions[leading..].to_vec())
+        } else {
+            conditions.iter().partition(|c| c.op == Op::Equal)
+        };
+        let keys: Vec<Id> = indexed.iter().map(|c| c.y).collect();
+        let index = Index::build(&y.get_all(&keys)?, y.rows(), chunk)?;
+        let search = || Search::build(&searched, &y, index.groups.as_ref(), chunk);
+        let search = (!searched.is_empty()).then(search).transpose()?;
+        Ok(Matcher { y, indexed, searched, index, search })
+    }
+
+    /// The groups of `y`'s rows by their equality keys; `None` if no key repeats.
+    pub fn groups(&self) -> Option<&Groups> {
+        self.index.groups.as_ref()
+    }
+
+    /// Whether no row of any `x` can have several matches.
+    pub fn is_single(&self, multiple: Multiple) -> bool {
+        multiple != Multiple::All || self.groups().is_none()
+    }
+
+    /// Unless `na_matches`, a row with a missing key matches nothing.
+    pub fn probe(&self, x: &Batch, multiple: Multiple, na_matches: bool) -> Result<Matches> {
+        let keys: Vec<Id> = self.indexed.iter().map(|c| c.x).collect();
+        let mut groups = self.index.find(&x.get_all(&keys)?, x.rows())?;
+        for condition in self.indexed.iter().chain(&self.searched).filter(|_| !na_matches) {
+            with_cells!(x.get(condition.x)?, |cells| {
+                for (group, cell) in groups.iter_mut().zip(cells.iter()) {
+                    *group = if cell.is_missing() { NO_ROW } else { *group };
+                }
+            });
+        }
+        let (rows, counts) = match (&self.search, self.groups()) {
+            (Some(search), _) => self.seek(search, x, &groups, multiple)?,
+            (None, None) => return Ok(Matches::single(groups)),
+            (None, Some(all)) if multiple == Multiple::Last => {
+                let members = all.members();
+                let last =
+                    |_, group: u32| members.rows[members.starts[group as usize + 1] as usize - 1];
+                (each_found(&groups, NO_ROW, last), Vec::new())
+            }
+            (None, Some(all)) => {
+                let counts = (multiple == Multiple::All).then(|| {
+                    let members = all.members();
+                    each_found(&groups, 0, |_, group| members.of(group as usize).len() as u32)
+                });
+                let rows = each_found(&groups, NO_ROW, |_, group| all.first()[group as usize]);
+                (rows, counts.unwrap_or_default())
+            }
+        };
+        let several = counts.iter().any(|&count| count > 1);
+        Ok(if several { Matches { rows, counts, groups } } else { Matches::single(rows) })
+    }
+
+    fn seek(
+        &self,
+        search: &Search,
+        x: &Batch,
+        groups: &[u32],
+        multiple: Multiple,
+    ) -> Result<(Vec<u32>, Vec<u32>)> {
+        let mut seeker = search.seeker(&self.searched, x)?;
+        let (mut rows, mut counts) = (vec![NO_ROW; x.rows()], vec![0; x.rows()]);
+        for (row, &group) in groups.iter().enumerate().filter(|(_, group)| **group != NO_ROW) {
+            if row % 256 == 0 {
+                check()?;
+            }
+            let seeker = seeker.seek(row, group);
+            match multiple {
+                Multiple::All => (counts[row], rows[row]) = seeker.count(),
+                _ => rows[row] = seeker.pick(multiple),
+            }
+        }
+        Ok((rows, counts))
+    }
+
+    /// Visits each row of `x` in `range` with all its matches, in order.
+    pub fn each(
+        &self,
+        x: &Batch,
+        matches: &Matches,
+        range: Range<usize>,
+        mut visit: impl FnMut(usize, &[u32]) -> ControlFlow<()>,
+    ) -> Result<()> {
+        let search = self.search.as_ref().filter(|_| !matches.are_single());
+        let seeker = search.map(|search| search.seeker(&self.searched, &x.slice(range.clone())));
+        let (mut seeker, mut listed) = (seeker.transpose()?, Vec::new());
+        for row in range.clone() {
+            let several = matches.counts.get(row).is_some_and(|&count| count > 1);
+            let found = match (&mut seeker, self.groups()) {
+                (Some(seeker), _) if several => {
+                    listed.clear();
+                    seeker.seek(row - range.start, matches.groups[row]).list(&mut listed);
+                    &listed
+                }
+                (None, Some(all)) if several => all.members().of(matches.groups[row] as usize),
+                _ if matches.rows[row] == NO_ROW => &[],
+                _ => &matches.rows[row..=row],
+            };
+            if visit(row, found).is_break() {
+                break;
+            }
+        }
+        Ok(())
+    }
+}

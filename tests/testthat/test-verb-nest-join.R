@@ -1,0 +1,10 @@
+test_that("each row gets a table of its matches", {
+  y <- tibble(g = c("a", NA, "a", "z"), i = 1:4, l = list(1, 2, 3, 4))
+  expect_parity(\(x, y) nest_join(x, y, "g"), mixed, y, native = TRUE)
+  expect_parity(\(x, y) nest_join(x, y, "g", keep = TRUE, name = "found"), mixed, y)
+  expect_parity(\(x, y) nest_join(x, y, "g", na_matches = "never"), mixed, y)
+  expect_parity(\(x, y) nest_join(group_by(x, b), y, join_by(i > i)), mixed, y)
+  expect_parity(\(x, y) nest_join(x, group_by(y, i), "g"), mixed, y)
+  expect_parity(\(x, y) nest_join(x, y, "g"), mixed[0, ], y)
+  expect_parity(\(x) nest_join(x, as.data.frame(y), "g"), mixed)
+})
