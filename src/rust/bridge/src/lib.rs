@@ -3,6 +3,7 @@
 //! The rules about threads and R's jumps are in [`session`].
 
 mod export;
+mod fast;
 mod files;
 mod import;
 mod kernel;
@@ -108,6 +109,7 @@ fn rust_cores() -> i32 {
 
 extendr_module! {
     mod millrace;
+    use fast;
     use files;
     use kernel;
     use memory;

@@ -7,6 +7,7 @@ pub mod data;
 pub mod error;
 pub mod exec;
 pub mod expr;
+pub mod fast;
 pub mod functions;
 pub mod host;
 pub mod io;

@@ -37,7 +37,10 @@ pub fn window(name: &str, options: &Spec) -> Result<Window> {
 #[inline(always)]
 pub fn vectorised<T>(work: impl FnOnce() -> T) -> T {
     #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
+    if crate::fast::Path::Simd.taken(true)
+        && is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("fma")
+    {
         #[target_feature(enable = "avx2,fma")]
         fn wide<T>(work: impl FnOnce() -> T) -> T {
             work()

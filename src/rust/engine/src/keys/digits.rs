@@ -1,13 +1,16 @@
 //! Turns key columns into small whole numbers that pack, as digits do, into one word a row.
 
-use std::ops::Range;
+use std::ops::{Add, Mul, Range};
+
+use arrow_buffer::ArrowNativeType;
 
 use crate::data::{NA_INT, Text, Values, is_na_real};
+use crate::functions::vectorised;
 
 /// The least value and the number of values from it to the greatest, missing ones aside.
 pub(super) fn span(values: &[i32]) -> (i32, u64) {
     // Subtracting one wraps `NA`, the least integer, to the greatest, which keeps the loop simple.
-    let (least, most) = crate::functions::vectorised(|| {
+    let (least, most) = vectorised(|| {
         values.iter().fold((i32::MAX, NA_INT), |(least, most), &x| {
             (least.min(x.wrapping_sub(1)), most.max(x))
         })
@@ -42,17 +45,29 @@ impl Digit {
     }
 
     /// Makes this digit the last of each word.
-    pub fn append(&self, rows: Range<usize>, words: &mut [u64]) {
-        fn each<T: Copy>(words: &mut [u64], base: u64, values: &[T], digit: impl Fn(T) -> u32) {
-            for (word, &value) in words.iter_mut().zip(values) {
-                *word = *word * base + u64::from(digit(value));
-            }
+    pub fn append<W: Word>(&self, rows: Range<usize>, words: &mut [W]) {
+        fn each<W: Word, T: Copy>(
+            words: &mut [W],
+            base: W,
+            values: &[T],
+            digit: impl Fn(T) -> u32,
+        ) {
+            vectorised(
+                #[inline(always)]
+                move || {
+                    for (word, &value) in words.iter_mut().zip(values) {
+                        *word = *word * base + W::from(digit(value));
+                    }
+                },
+            );
         }
-        let base = self.base();
+        let base = W::usize_as(self.base() as usize);
         match self {
-            Digit::Offset { values, least, .. } => each(words, base, &values[rows], |x| {
-                if x == NA_INT { 0 } else { x.wrapping_sub(*least) as u32 + 1 }
-            }),
+            &Digit::Offset { ref values, least, .. } => {
+                each(words, base, &values[rows], move |x| {
+                    if x == NA_INT { 0 } else { x.wrapping_sub(least) as u32 + 1 }
+                })
+            }
             Digit::Numbered { ids, .. } => each(words, base, &ids[rows], |id| id),
             Digit::Text(text) => match text.dictionary.canonical() {
                 None => each(words, base, &text.codes[rows], |code| code),
@@ -61,3 +76,12 @@ impl Digit {
         }
     }
 }
+
+/// An unsigned integer that is wide enough for all the digits.
+pub(super) trait Word:
+    ArrowNativeType + From<u32> + Add<Output = Self> + Mul<Output = Self>
+{
+}
+
+impl Word for u32 {}
+impl Word for u64 {}

@@ -3,11 +3,11 @@
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use super::digits::{Digit, real_bits};
-use super::number::{CACHED_ENTRIES, Numbering, number};
+use super::number::{Numbering, estimate, number};
 use super::{SortKey, order};
 use crate::data::{Column, NO_ROW};
 use crate::error::Result;
+use crate::fast::Path;
 use crate::with_cells;
 
 /// Groups are numbered from 0 in order of first appearance, unless [`Groups::sorted`].
@@ -18,6 +18,8 @@ pub struct Groups {
     /// The first row of each group; [`NO_ROW`] if it has none.
     first: Vec<u32>,
     members: OnceLock<Members>,
+    sizes: OnceLock<Vec<u32>>,
+    in_runs: OnceLock<bool>,
 }
 
 /// The rows of each group, in their own order.
@@ -37,55 +39,25 @@ impl Members {
     }
 }
 
-fn number_cells<T: Copy + Sync>(cells: &[T], bits: impl Fn(T) -> u64 + Sync) -> Result<Numbering> {
-    let words = |rows: Range<usize>, out: &mut [u64]| {
-        out.iter_mut().zip(&cells[rows]).for_each(|(word, &cell)| *word = bits(cell));
-    };
-    number(cells.len(), None, &words, CACHED_ENTRIES)
-}
-
-fn number_digits(rows: usize, digits: &[Digit]) -> Result<Numbering> {
-    let words = |rows: Range<usize>, out: &mut [u64]| {
-        out.fill(0);
-        digits.iter().for_each(|digit| digit.append(rows.clone(), out));
-    };
-    number(rows, Some(digits.iter().map(Digit::base).product()), &words, CACHED_ENTRIES)
-}
-
-fn as_digit(numbering: Numbering) -> Digit {
-    Digit::Numbered { base: numbering.first.len() as u64, ids: numbering.ids }
-}
-
 impl Groups {
     /// One group, even of no rows.
     pub fn whole(rows: usize) -> Self {
         let first = vec![if rows == 0 { NO_ROW } else { 0 }];
-        Groups { rows, ids: OnceLock::new(), first, members: OnceLock::new() }
+        let (ids, members, sizes, in_runs) = Default::default();
+        Groups { rows, ids, first, members, sizes, in_runs }
+    }
+
+    pub(super) fn of(Numbering { ids, first }: Numbering) -> Self {
+        Groups { rows: ids.len(), ids: OnceLock::from(ids), first, ..Groups::whole(0) }
     }
 
     pub fn by(keys: &[Column], rows: usize) -> Result<Self> {
-        if keys.is_empty() {
-            return Ok(Groups::whole(rows));
-        }
-        let mut digits = Vec::new();
-        let mut bound = 1_u64;
-        for key in keys {
-            let digit = match key {
-                Column::Logical(values) | Column::Integer(values) => Digit::of_integers(values),
-                Column::Text(text) => Digit::Text(text.clone()),
-                Column::Double(values) => as_digit(number_cells(values, real_bits)?),
-                Column::Long(values) => as_digit(number_cells(values, |x| x as u64)?),
-                Column::Object(_) => return Err(key.unexpected()),
-            };
-            if bound.checked_mul(digit.base()).is_none() {
-                digits = vec![as_digit(number_digits(rows, &digits)?)];
-                bound = digits[0].base();
-            }
-            bound *= digit.base();
-            digits.push(digit);
-        }
-        let Numbering { ids, first } = number_digits(rows, &digits)?;
-        Ok(Groups { rows, ids: OnceLock::from(ids), first, members: OnceLock::new() })
+        if keys.is_empty() { Ok(Groups::whole(rows)) } else { number(keys, rows).map(Groups::of) }
+    }
+
+    /// About how many groups a long table of rows like these has, judged from a sample.
+    pub fn estimate(keys: &[Column], rows: usize) -> Result<usize> {
+        if keys.is_empty() { Ok(1) } else { estimate(keys, rows) }
     }
 
     /// The same groups, numbered in the order of `group_by()`.
@@ -97,7 +69,7 @@ impl Groups {
         (0..).zip(&order).for_each(|(new, &old)| renumbered[old as usize] = new);
         let ids: Vec<u32> = self.ids().iter().map(|&id| renumbered[id as usize]).collect();
         let first = order.iter().map(|&old| self.first[old as usize]).collect();
-        Ok(Groups { rows: self.rows, ids: OnceLock::from(ids), first, members: OnceLock::new() })
+        Ok(Groups::of(Numbering { ids, first }))
     }
 
     pub fn rows(&self) -> usize {
@@ -117,12 +89,19 @@ impl Groups {
     }
 
     pub fn sizes(&self) -> Vec<u32> {
-        if self.count() == 1 {
-            return vec![self.rows as u32];
-        }
-        let mut sizes = vec![0; self.count()];
-        self.ids().iter().for_each(|&id| sizes[id as usize] += 1);
-        sizes
+        let count = || self.fold(&vec![(); self.rows], 0, |size, ()| *size += 1);
+        self.sizes.get_or_init(count).clone()
+    }
+
+    /// Whether the rows are in the order of their groups.
+    pub(super) fn in_runs(&self) -> bool {
+        Path::GroupRuns.taken(true) && *self.in_runs.get_or_init(|| self.ids().is_sorted())
+    }
+
+    /// The rows of a range of groups, if they are [in runs](Groups::in_runs).
+    pub(super) fn run(&self, groups: Range<usize>) -> Range<usize> {
+        let start = |group| self.first.get(group).map_or(self.rows, |&row| row as usize);
+        start(groups.start).min(self.rows)..start(groups.end)
     }
 
     /// A state for each group, stepped through its values in row order.
@@ -133,10 +112,15 @@ impl Groups {
         init: S,
         mut step: impl FnMut(&mut S, T),
     ) -> Vec<S> {
-        if self.count() == 1 {
-            let mut state = init;
-            values.iter().for_each(|&value| step(&mut state, value));
-            return vec![state];
+        // Within a run the state stays in registers.
+        let long = Path::GroupRuns.taken(self.rows >= 8 * self.count());
+        if self.count() == 1 || (long && self.in_runs()) {
+            let of_run = |group| {
+                let mut state = init.clone();
+                values[self.run(group..group + 1)].iter().for_each(|&x| step(&mut state, x));
+                state
+            };
+            return (0..self.count()).map(of_run).collect();
         }
         let mut states = vec![init; self.count()];
         for (&id, &value) in self.ids().iter().zip(values) {

@@ -5,6 +5,7 @@ mod groups;
 mod hash;
 mod number;
 mod order;
+mod ranges;
 
 pub use digits::real_bits;
 pub use groups::{GroupCache, Groups, Members};

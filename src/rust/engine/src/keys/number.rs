@@ -1,21 +1,29 @@
-//! Numbers distinct words in order of first appearance: by a dense index if their range is small,
-//! else by one hash table, else by partitioned hashing on every thread.
+//! Numbers distinct keys in order of first appearance.
+//!
+//! Keys are packed into one word a row. Words with a small range index an array; others go into one
+//! hash table or, if they outgrow the CPU's cache, into many. Rows with few groups are numbered in
+//! stretches, on every thread.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use foldhash::{HashMap, HashMapExt};
 
-use crate::data::NO_ROW;
+use super::digits::{Digit, real_bits};
+use crate::data::Column;
 use crate::error::Result;
-use crate::exec::task::{check, par_map, ranges};
+use crate::exec::task::{check, on_pool, par_map, ranges};
+use crate::fast::Path;
 
-const STRIP_ROWS: usize = 1024;
+const STRIP_ROWS: usize = 2048;
+const STRETCH_ROWS: usize = 1 << 17;
 /// The most entries of a hash table that stays in the CPU's cache.
-pub(super) const CACHED_ENTRIES: usize = 1 << 17;
+const CACHED_ENTRIES: usize = 1 << 17;
+/// A sample is made of runs, so that it notices sorted keys.
+const SAMPLE_RUN: usize = 128;
 
 /// Writes the words of a range of rows.
-pub(super) type Words<'a> = &'a (dyn Fn(Range<usize>, &mut [u64]) + Sync);
+type Words<'a> = &'a (dyn Fn(Range<usize>, &mut [u64]) + Sync);
 
 pub(super) struct Numbering {
     pub ids: Vec<u32>,
@@ -23,58 +31,143 @@ pub(super) struct Numbering {
     pub first: Vec<u32>,
 }
 
-/// `bound` is above every word, if that is known.
-pub(super) fn number(
-    rows: usize,
-    bound: Option<u64>,
-    words: Words,
-    cached: usize,
-) -> Result<Numbering> {
-    let numbered = match bound.filter(|&bound| bound <= 4 * rows as u64 + 256) {
-        Some(bound) => {
-            let mut index = vec![0; bound as usize];
-            // The index holds ids from 1, so that zeroed memory is an empty index.
-            serial(rows, words, usize::MAX, |word, next| {
-                let slot = &mut index[word as usize];
-                if *slot == 0 {
-                    *slot = next + 1;
-                }
-                *slot - 1
-            })?
-        }
-        None => {
-            let mut table = HashMap::new();
-            serial(rows, words, cached, |word, next| *table.entry(word).or_insert(next))?
-        }
-    };
-    numbered.map_or_else(|| partitioned(rows, words, cached), Ok)
+fn threads() -> usize {
+    if on_pool() { rayon::current_num_threads() } else { 1 }
 }
 
-/// Gives up once there are more than `most` ids.
-fn serial(
-    rows: usize,
-    words: Words,
-    most: usize,
-    mut find_or_add: impl FnMut(u64, u32) -> u32,
-) -> Result<Option<Numbering>> {
+fn take(keys: &[Column], rows: &[u32]) -> Vec<Column> {
+    keys.iter().map(|key| key.take(rows)).collect()
+}
+
+/// Chao's estimate: many keys seen once, and few seen twice, mean many that were not seen.
+pub(super) fn estimate(keys: &[Column], rows: usize) -> Result<usize> {
+    let runs = (rows >> 14).clamp(16, 64);
+    let starts = (0..rows).step_by(rows.div_ceil(runs).max(SAMPLE_RUN));
+    let sample: Vec<u32> =
+        starts.flat_map(|start| start as u32..rows.min(start + SAMPLE_RUN) as u32).collect();
+    let Numbering { ids, first } = at_once(&take(keys, &sample), sample.len())?;
+    let mut sizes = vec![0_u32; first.len()];
+    ids.iter().for_each(|&id| sizes[id as usize] += 1);
+    let [once, twice] = [1, 2].map(|n| sizes.iter().filter(|&&size| size == n).count());
+    Ok(first.len() + once * once.saturating_sub(1) / (2 * twice + 2))
+}
+
+/// There must be a key.
+pub(super) fn number(keys: &[Column], rows: usize) -> Result<Numbering> {
+    if Path::KeyStretches.taken(rows >= 4 * STRETCH_ROWS && threads() > 1) {
+        let size = Path::KeyStretches.piece(STRETCH_ROWS.max(16 * estimate(keys, rows)?));
+        if rows >= 2 * size {
+            return in_stretches(keys, rows, size);
+        }
+    }
+    at_once(keys, rows)
+}
+
+fn in_stretches(keys: &[Column], rows: usize, size: usize) -> Result<Numbering> {
+    let mut ids = vec![0; rows];
+    let firsts = par_map(ranges(rows, size).zip(ids.chunks_mut(size)), |(range, ids)| {
+        let keys: Vec<_> = keys.iter().map(|key| key.slice(range.clone())).collect();
+        let mut local = at_once(&keys, range.len())?;
+        ids.copy_from_slice(&local.ids);
+        local.first.iter_mut().for_each(|row| *row += range.start as u32);
+        Ok(local.first)
+    })?;
+    let candidates = firsts.concat();
+    let agreed = at_once(&take(keys, &candidates), candidates.len())?;
+    let mut rest = &agreed.ids[..];
+    let tables = firsts.iter().filter_map(|first| rest.split_off(..first.len()));
+    par_map(tables.zip(ids.chunks_mut(size)), |(table, ids)| {
+        ids.iter_mut().for_each(|id| *id = table[*id as usize]);
+        Ok(())
+    })?;
+    Ok(Numbering { ids, first: agreed.first.iter().map(|&at| candidates[at as usize]).collect() })
+}
+
+fn at_once(keys: &[Column], rows: usize) -> Result<Numbering> {
+    let as_digit = |Numbering { ids, first }| Digit::Numbered { base: first.len() as u64, ids };
+    let (mut digits, mut bound) = (Vec::new(), 1_u64);
+    for key in keys {
+        let digit = match key {
+            Column::Logical(values) | Column::Integer(values) => Digit::of_integers(values),
+            Column::Text(text) => Digit::Text(text.clone()),
+            _ if keys.len() == 1 => return of_wide(key),
+            _ => as_digit(of_wide(key)?),
+        };
+        let fits = bound.checked_mul(digit.base()).is_some();
+        if !digits.is_empty() && !(fits && Path::PackedKeys.taken(true)) {
+            digits = vec![as_digit(of_digits(rows, &digits)?)];
+            bound = digits[0].base();
+        }
+        bound *= digit.base();
+        digits.push(digit);
+    }
+    of_digits(rows, &digits)
+}
+
+/// For a key whose values take a whole word.
+fn of_wide(key: &Column) -> Result<Numbering> {
+    fn of<T: Copy + Sync>(cells: &[T], bits: impl Fn(T) -> u64 + Sync) -> Result<Numbering> {
+        hashed(cells.len(), &|rows, words| {
+            words.iter_mut().zip(&cells[rows]).for_each(|(word, &cell)| *word = bits(cell));
+        })
+    }
+    match key {
+        Column::Double(values) => of(values, real_bits),
+        _ => of(key.cells::<i64>()?, |x| x as u64),
+    }
+}
+
+fn of_digits(rows: usize, digits: &[Digit]) -> Result<Numbering> {
+    let bound: u64 = digits.iter().map(Digit::base).product();
+    // One thread fills an array, so many threads do better with partitions of a large one.
+    let most = if threads() > 4 { 1 << 22 } else { u32::MAX.into() };
+    let pays = bound <= (16 * rows as u64 + 256).min(4 * rows as u64 + (1 << 20)).min(most);
+    if (pays || bound <= 1 << 20) && Path::DenseKeys.taken(pays) {
+        return dense(rows, bound as usize, digits);
+    }
+    hashed(rows, &|rows, words| {
+        words.fill(0);
+        digits.iter().for_each(|digit| digit.append(rows.clone(), words));
+    })
+}
+
+fn dense(rows: usize, bound: usize, digits: &[Digit]) -> Result<Numbering> {
+    // The index holds ids from 1, so that zeroed memory is an empty index.
+    let (mut index, mut ids, mut first) = (vec![0_u32; bound], vec![0_u32; rows], Vec::new());
+    for (range, strip) in ranges(rows, STRIP_ROWS).zip(ids.chunks_mut(STRIP_ROWS)) {
+        check()?;
+        digits.iter().for_each(|digit| digit.append(range.clone(), strip));
+        for (row, word) in range.zip(strip) {
+            let slot = &mut index[*word as usize];
+            if *slot == 0 {
+                first.push(row as u32);
+                *slot = first.len() as u32;
+            }
+            *word = *slot - 1;
+        }
+    }
+    Ok(Numbering { ids, first })
+}
+
+fn hashed(rows: usize, words: Words) -> Result<Numbering> {
     let (mut ids, mut first) = (Vec::with_capacity(rows), Vec::new());
-    let mut strip = [0; STRIP_ROWS];
+    let (mut table, mut strip) = (HashMap::with_capacity(rows.min(STRIP_ROWS)), [0; STRIP_ROWS]);
     for range in ranges(rows, STRIP_ROWS) {
         check()?;
+        if Path::KeyPartitions.taken(first.len() > CACHED_ENTRIES && range.start < rows / 2) {
+            drop((ids, table));
+            return partitioned(rows, words, Path::KeyPartitions.piece(CACHED_ENTRIES));
+        }
         let strip = &mut strip[..range.len()];
         words(range.clone(), strip);
         ids.extend(range.zip(strip.iter()).map(|(row, &word)| {
-            let id = find_or_add(word, first.len() as u32);
-            if id as usize == first.len() {
+            *table.entry(word).or_insert_with(|| {
                 first.push(row as u32);
-            }
-            id
+                first.len() as u32 - 1
+            })
         }));
-        if first.len() > most {
-            return Ok(None);
-        }
     }
-    Ok(Some(Numbering { ids, first }))
+    Ok(Numbering { ids, first })
 }
 
 fn partitioned(rows: usize, words: Words, cached: usize) -> Result<Numbering> {
@@ -82,7 +175,8 @@ fn partitioned(rows: usize, words: Words, cached: usize) -> Result<Numbering> {
     let shift = 64 - partitions.trailing_zeros();
     let partition =
         |word: u64| ((word ^ (word >> 32)).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> shift) as usize;
-    let chunks = par_map(ranges(rows, cached), |range| {
+    let size = cached.max(rows / 1024);
+    let chunks = par_map(ranges(rows, size), |range| {
         let mut chunk = vec![0; range.len()];
         words(range.clone(), &mut chunk);
         let mut ends = vec![0; partitions + 1];
@@ -97,47 +191,80 @@ fn partitioned(rows: usize, words: Words, cached: usize) -> Result<Numbering> {
         }
         Ok((starts, sorted, origins))
     })?;
-    // For each row, an earlier row with the same word, if there is one.
-    let earlier: Vec<AtomicU32> = (0..rows).map(|_| AtomicU32::new(NO_ROW)).collect();
+    let earlier: Vec<AtomicU32> = vec![0; rows].into_iter().map(AtomicU32::new).collect();
     par_map(0..partitions, |p| {
-        let mut table = HashMap::with_capacity((rows / partitions).min(cached));
+        let mut table = HashMap::with_capacity((rows / partitions).min(cached) * 5 / 4);
         for (starts, sorted, origins) in &chunks {
-            for at in starts[p]..starts[p + 1] {
-                let first = *table.entry(sorted[at]).or_insert(origins[at]);
-                if first != origins[at] {
-                    earlier[origins[at] as usize].store(first, Relaxed);
+            let part = starts[p]..starts[p + 1];
+            for (&word, &row) in sorted[part.clone()].iter().zip(&origins[part]) {
+                let first = *table.entry(word).or_insert(row);
+                if first != row {
+                    earlier[row as usize].store(first + 1, Relaxed);
                 }
             }
         }
         Ok(())
     })?;
-    let mut ids: Vec<u32> = earlier.into_iter().map(AtomicU32::into_inner).collect();
-    let mut first = Vec::new();
-    for row in 0..rows {
-        ids[row] = if ids[row] == NO_ROW {
-            first.push(row as u32);
-            first.len() as u32 - 1
-        } else {
-            ids[ids[row] as usize]
-        };
-    }
-    Ok(Numbering { ids, first })
+    drop(chunks);
+    follow(earlier, size)
+}
+
+/// `links` has 0 for the first row of a group, and for any other row that first row, from 1.
+fn follow(links: Vec<AtomicU32>, size: usize) -> Result<Numbering> {
+    const IS_ID: u32 = 1 << 31;
+    let firsts = par_map(ranges(links.len(), size), |range| {
+        let rows = range.filter(|&row| links[row].load(Relaxed) == 0);
+        Ok(Vec::from_iter(rows.map(|row| row as u32)))
+    })?;
+    let starts = firsts.iter().scan(0, |end, rows| {
+        *end += rows.len() as u32;
+        Some(*end - rows.len() as u32)
+    });
+    par_map(starts.zip(&firsts), |(start, rows)| {
+        (start..).zip(rows).for_each(|(id, &row)| links[row as usize].store(id | IS_ID, Relaxed));
+        Ok(())
+    })?;
+    par_map(links.chunks(size), |chunk| {
+        for link in chunk {
+            let own = link.load(Relaxed);
+            let id = if own & IS_ID != 0 { own } else { links[own as usize - 1].load(Relaxed) };
+            link.store(id & !IS_ID, Relaxed);
+        }
+        Ok(())
+    })?;
+    let ids = links.into_iter().map(AtomicU32::into_inner).collect();
+    Ok(Numbering { ids, first: firsts.concat() })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::*;
 
     #[test]
     fn every_strategy_numbers_by_first_appearance() {
-        let word = |row: usize| (row as u64 * 7919) % 500;
+        let key = |row: usize| row * 7919 % 500;
+        let keys = [ints((0..3000).map(|row| key(row) as i32))];
         let words = |rows: Range<usize>, out: &mut [u64]| {
-            rows.zip(out).for_each(|(row, out)| *out = word(row));
+            rows.zip(out).for_each(|(row, out)| *out = key(row) as u64);
         };
-        for (bound, cached) in [(Some(500), CACHED_ENTRIES), (None, CACHED_ENTRIES), (None, 16)] {
-            let numbering = number(3000, bound, &words, cached).unwrap();
-            assert_eq!(numbering.first, Vec::from_iter(0..500));
-            assert_eq!(numbering.ids, Vec::from_iter((0..3000).map(|row| row % 500)));
+        for numbering in [
+            at_once(&keys, 3000),
+            in_stretches(&keys, 3000, 70),
+            hashed(3000, &words),
+            partitioned(3000, &words, 16),
+        ] {
+            let Numbering { ids, first } = numbering.unwrap();
+            assert_eq!(first, Vec::from_iter(0..500));
+            assert_eq!(ids, Vec::from_iter((0..3000).map(|row| row % 500)));
         }
+    }
+
+    #[test]
+    fn the_estimate_tells_few_groups_from_many() {
+        let of = |key: fn(i32) -> i32| estimate(&[ints((0..60_000).map(key))], 60_000).unwrap();
+        assert_eq!(of(|row| row % 100), 100);
+        assert!(of(|row| row / 50) < 100);
+        assert!(of(|row| row) > 1_000_000);
     }
 }

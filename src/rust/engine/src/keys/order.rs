@@ -5,6 +5,7 @@ use super::digits::span;
 use crate::data::{Batch, Column, Id, NA_INT, is_na_real};
 use crate::error::Result;
 use crate::exec::task::{par_map, ranges};
+use crate::fast::Path;
 
 const CHUNK_ROWS: usize = 1 << 16;
 const RADIX_BITS: u32 = 11;
@@ -101,7 +102,7 @@ pub fn order(keys: &[SortKey], rows: usize) -> Result<Vec<u32>> {
     for (words, most) in par_map(keys, SortKey::words)? {
         let width = bits(most);
         match levels.last_mut() {
-            Some(level) if used + width < 64 => {
+            Some(level) if used + width < 64 && Path::PackedKeys.taken(true) => {
                 level
                     .iter_mut()
                     .zip(words)
@@ -130,14 +131,14 @@ fn sort_pairs(pairs: &mut [(u64, u32)], rest: &[Vec<u64>]) -> Result<()> {
         pairs.iter_mut().for_each(|pair| pair.0 = next[pair.1 as usize]);
         return sort_pairs(pairs, rest);
     }
-    if pairs.len() <= 256 {
+    if !Path::RadixSort.taken(pairs.len() > 256) {
         pairs.sort_unstable();
         if !rest.is_empty() {
             pairs.chunk_by_mut(|a, b| a.0 == b.0).try_for_each(|ties| sort_pairs(ties, rest))?;
         }
         return Ok(());
     }
-    let radix = RADIX_BITS.min(bits(pairs.len() as u64) - 3);
+    let radix = bits(pairs.len() as u64).saturating_sub(3).clamp(2, RADIX_BITS);
     let shift = bits(most - least).saturating_sub(radix);
     let bucket = |word: u64| ((word - least) >> shift) as usize;
     // Each chunk spreads its own rows; a bucket is then its part of each chunk, in order.

@@ -1,0 +1,71 @@
+//! The fast paths, and a switch with which tests force each of them on or off.
+//!
+//! A fast path never changes an answer. One that is forced on is taken wherever it can be, however
+//! few the rows.
+
+use std::sync::atomic::{AtomicI8, Ordering::Relaxed};
+
+use crate::error::{Error, Result};
+
+macro_rules! paths {
+    ($($(#[$doc:meta])* $path:ident = $name:literal,)*) => {
+        #[derive(Clone, Copy)]
+        pub enum Path {
+            $($(#[$doc])* $path,)*
+        }
+
+        pub const NAMES: &[&str] = &[$($name),*];
+    };
+}
+
+paths! {
+    /// Keys with a small range index an array, and need no hashing.
+    DenseKeys = "dense_keys",
+    /// Several keys share one word.
+    PackedKeys = "packed_keys",
+    /// Stretches of rows find their groups apart, and then agree on the numbers.
+    KeyStretches = "key_stretches",
+    /// Keys are spread over hash tables that each fit the CPU's cache.
+    KeyPartitions = "key_partitions",
+    /// Groups whose rows are consecutive are read as slices.
+    GroupRuns = "group_runs",
+    /// Each task works on the rows of a range of groups.
+    GroupRanges = "group_ranges",
+    /// An aggregation reduces each batch in the task that made it.
+    ReduceBatches = "reduce_batches",
+    /// An aggregation reduces spans of many batches apart.
+    ReduceSpans = "reduce_spans",
+    /// A sort spreads rows by their top bits before it compares any.
+    RadixSort = "radix_sort",
+    /// A sort under a limit drops rows as it goes.
+    TopK = "top_k",
+    /// Loops use the CPU's wide registers.
+    Simd = "simd",
+}
+
+/// 1 for on, -1 for off, and 0 to let the data decide.
+static FORCED: [AtomicI8; NAMES.len()] = [const { AtomicI8::new(0) }; NAMES.len()];
+
+fn decode(state: i8) -> Option<bool> {
+    (state != 0).then_some(state > 0)
+}
+
+impl Path {
+    /// Whether to take the path, given whether it would pay.
+    #[inline]
+    pub fn taken(self, pays: bool) -> bool {
+        decode(FORCED[self as usize].load(Relaxed)).unwrap_or(pays)
+    }
+
+    /// The size of the pieces that the path cuts. Forced on, it cuts even a few rows.
+    pub fn piece(self, usual: usize) -> usize {
+        if self.taken(false) { 3 } else { usual }
+    }
+}
+
+/// Sets a path for the whole process, and returns what it was set to.
+pub fn force(name: &str, taken: Option<bool>) -> Result<Option<bool>> {
+    let at = NAMES.iter().position(|known| *known == name);
+    let at = at.ok_or_else(|| Error::user("argument", format!("`{name}` is no fast path.")))?;
+    Ok(decode(FORCED[at].swap(taken.map_or(0, |on| if on { 1 } else { -1 }), Relaxed)))
+}
