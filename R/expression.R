@@ -172,7 +172,7 @@ check_name <- function(name, env, scope) {
   }
 }
 
-# The positions in `call` of the arguments that `fn` is sure to evaluate, with nothing assigned first.
+# The positions in `call` of the arguments that `fn` is sure to evaluate before any assignment.
 evaluated_args <- function(call, fn) {
   all <- seq_along(call)[-1]
   if (is.null(fn) || any(c("<-", "=", "assign") %in% all.names(call))) {

@@ -6,7 +6,7 @@
 
 # The state of this R session: the default connection, and a count of the steps made.
 the <- new.env(parent = emptyenv())
-the$steps <- 0
+on_load(the$steps <- 0)
 
 .onLoad <- function(libname, pkgname) {
   run_on_load()

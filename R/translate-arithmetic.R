@@ -119,7 +119,6 @@ native("dplyr", "desc", "scalar", function(.call, x) {
 })
 
 native("base", c("rowSums", "rowMeans"), "scalar", function(.call, x, na.rm = FALSE) {
-  # nolint
   if (x$op != "columns" || length(x$args) == 0 || length(x$args) > max_depth) {
     decline("its argument is not a `pick()` of columns")
   }

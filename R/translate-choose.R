@@ -120,7 +120,6 @@ as_case <- function(expr, env) {
 }
 
 native("base", c("pmin", "pmax"), "scalar", function(.call, ..., na.rm = FALSE) {
-  # nolint
   values <- list(...)
   kinds <- unique(vapply(values, ir_kind, ""))
   if (!all(kinds %in% number_kinds) && !identical(kinds, "Date")) {

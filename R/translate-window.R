@@ -75,13 +75,11 @@ native("dplyr", "ntile", "window", function(.call, x = ir_position(), n) {
 })
 
 native("base", "seq_along", "window", function(.call, along.with) {
-  # nolint
   require_kinds(.call$args, c(number_kinds, "character", known_classes))
   if (along.with$level == per_row) ir_position() else ir_constant(1L)
 })
 
 native("base", "seq_len", "window", function(.call, length.out) {
-  # nolint
   if (!identical(length.out, ir_count())) {
     decline("`seq_len()` is not native")
   }

@@ -1,6 +1,6 @@
-# Verbs that choose, name and order columns. They change no plan: the optimiser drops what is unused.
+# Verbs that choose, name and order columns. They add no node: the optimiser drops what is unused.
 
-# The columns at `positions`, under their names. Groups follow a renamed key, and lose a dropped one.
+# The columns at `positions`, under their names. Groups follow a renamed key and lose a dropped one.
 arrange_columns <- function(frame, positions) {
   keys <- match(match(frame$groups, names(frame$ids)), positions)
   frame$ids <- set_names(frame$ids[positions], names2(positions))

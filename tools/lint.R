@@ -3,7 +3,7 @@
 folders <- c("R", "tests", "bench", "demo", "tools", "vignettes")
 files <- list.files(folders, "[.](R|Rmd)$", recursive = TRUE, full.names = TRUE)
 cores <- if (.Platform$OS.type == "unix") parallel::detectCores() else 1
-invisible(loadNamespace("millrace"))
+invisible(lapply(c("lintr", "millrace"), loadNamespace))
 lints <- Filter(length, parallel::mclapply(files, lintr::lint, mc.cores = cores))
 for (found in lints) {
   print(found)

@@ -91,8 +91,8 @@ random_templates <- list(
     na_if(N, 2L), cumsum(N), cummax(N), cummin(N), lag(N), lead(N, 2, default = 0L),
     lag(N, order_by = N), row_number(), row_number(N), min_rank(desc(N)), dense_rank(S),
     percent_rank(N), cume_dist(N), ntile(N, 3), consecutive_id(A), N - max(N, na.rm = B), n(),
-    cur_group_id(), nchar(S), reversed(N), doubled(N), bitwAnd(row_number(), 5L), lubridate::year(D),
-    lubridate::wday(D), lubridate::hour(D), as.numeric(D)
+    cur_group_id(), nchar(S), reversed(N), doubled(N), bitwAnd(row_number(), 5L),
+    lubridate::year(D), lubridate::wday(D), lubridate::hour(D), as.numeric(D)
   ),
   logical = alist(
     N > K, N <= N, N == K, N != N, is.na(A), !is.na(A), is.nan(N), is.finite(N), L & L, L | L, !L,
