@@ -13,7 +13,24 @@ capture <- function(quo, .data) {
   if (!is.language(quo_get_expr(quo)) || quo_is_missing(quo)) {
     return(quo)
   }
-  capture_quosure(quo, names(step_of(.data)$frame$ids))
+  capture_quosure(unwrap_scoped(quo), names(step_of(.data)$frame$ids))
+}
+
+# `mutate_at()` and its kin wrap a formula in a function that works only in dplyr's own mask.
+unwrap_scoped <- function(quo) {
+  call <- quo_get_expr(quo)
+  if (!is.call(call) || !inherits(call[[1]], "inline_colwise_function")) {
+    return(quo)
+  }
+  formula <- attr(call[[1]], "formula")
+  column <- as.character(call[[2]])
+  body <- f_rhs(formula)
+  body <- if ("function" %in% all.names(body)) {
+    call2(call("function", as.pairlist(alist(. = , .x = .)), body), call[[2]])
+  } else {
+    substitute_column(body, c(".", ".x", "..1"), column)
+  }
+  new_quosure(body, f_env(formula))
 }
 
 capture_quosure <- function(quo, columns) {

@@ -8,7 +8,12 @@ select_columns <- function(frame, quo, ..., among = frame$ids, evaluate = tidyse
     name <- as.character(expr)
     return(list(frame = frame, positions = set_names(match(name, names(among)), name)))
   }
-  ptype <- function() new_tibble(set_names(frame$types[among], names(among)), 0L)
+  ptype <- function() {
+    data <- new_tibble(set_names(frame$types[among], names(among)), 0L)
+    # Only `group_cols()` looks at the groups, which are slow to make.
+    keys <- if ("group_cols" %in% all.names(quo)) intersect(frame$groups, names(among))
+    if (length(keys) > 0) dplyr::grouped_df(data, keys) else data
+  }
   positions <- tryCatch(
     evaluate(quo, ptype(), ..., allow_predicates = FALSE, error_call = NULL),
     tidyselect_error_predicates_unsupported = function(cnd) NULL

@@ -1,6 +1,7 @@
 //! Functions whose value in a row depends on the other rows of its group.
 
 mod cumulative;
+mod fill;
 mod rank;
 mod shift;
 
@@ -11,7 +12,7 @@ use crate::error::Result;
 use crate::keys::Groups;
 
 pub(super) const MODULES: &[&[Entry<Window>]] =
-    &[cumulative::FUNCTIONS, rank::FUNCTIONS, shift::FUNCTIONS];
+    &[cumulative::FUNCTIONS, fill::FUNCTIONS, rank::FUNCTIONS, shift::FUNCTIONS];
 
 pub struct Window {
     pub kernel: GroupKernel,

@@ -3,6 +3,7 @@
 mod longer;
 mod pick;
 mod shortlist;
+mod take;
 mod wider;
 
 use crate::error::Result;
@@ -13,6 +14,7 @@ pub const NODES: &[NodeEntry] = &[
     ("longer", |spec| Ok(Box::new(longer::Longer::parse(spec)?))),
     ("pick", |spec| Ok(Box::new(pick::Pick::parse(spec)?))),
     ("shortlist", |spec| Ok(Box::new(shortlist::Shortlist::parse(spec)?))),
+    ("take", |spec| Ok(Box::new(take::Take::parse(spec)?))),
     ("wider", |spec| Ok(Box::new(wider::Wider::parse(spec)?))),
 ];
 

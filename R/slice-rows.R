@@ -1,0 +1,114 @@
+# Chooses rows by their place in their group. Every slice gives its rows group by group.
+
+# Applies `slicer(scope)`, which returns a frame, to the groups of `.data` or of `by`.
+slice_step <- function(
+  .data,
+  slicer,
+  by,
+  ...,
+  by_arg = "by",
+  preserve = FALSE,
+  call = caller_env()
+) {
+  by <- capture(by, .data)
+  add_step(.data, ..., call = call, function(frame) {
+    scope <- new_scope(keep_groups(frame, preserve), by, by_arg)
+    trims <- !preserve && frame$drop
+    if (trims) {
+      # Rows are chosen from the groups as they were, empty ones included.
+      scope$frame$kept <- frame$kept
+    }
+    frame <- slicer(scope)
+    if (trims) keep_groups(frame) else frame
+  })
+}
+
+is_one_group <- function(scope) {
+  length(scope$keys) == 0 && !scope$frame$rowwise
+}
+
+# Numbers the groups that have rows, in the order of the result.
+ir_group_number <- function(scope) {
+  keys <- if (scope$sorted) lapply(scope$keys, ir_column, frame = scope$frame)
+  ir_window("group_id", as.list(keys), integer())
+}
+
+# Drops, as they stream by, most rows that are not among the first `n` of their group.
+add_shortlist <- function(scope, n, by = integer(), descending = FALSE, ties = FALSE) {
+  if (n <= .Machine$integer.max) {
+    node <- list(op = "shortlist", keys = scope$keys, n = n, by = by, descending = descending)
+    firsts <- length(scope$keys) > 0 && !scope$sorted
+    scope$frame <- add_node(scope$frame, c(node, ties = ties, firsts = firsts))
+  }
+}
+
+# Keeps the rows that pass `tests`. Within a group they are ordered by the column `rank`, if any.
+keep_in_groups <- function(scope, tests, rank = integer()) {
+  group <- if (!is_one_group(scope)) lower_columns(scope, list(group = ir_group_number(scope)))
+  sort_frame(lower_filter(scope, tests), c(group, rank))
+}
+
+# The number of rows in each group of a live scope. Without groups there is one of no rows.
+group_sizes <- function(scope) {
+  if (!is.null(scope$groups)) {
+    return(if (is.null(scope$groups$rows)) scope$size else lengths(scope$groups$rows))
+  }
+  if (length(scope$keys) == 0 && !is.na(scope$frame$rows)) {
+    sizes <- scope$frame$rows
+  } else {
+    scope$frame <- reusable(scope$frame)
+    counted <- if (scope$frame$rowwise) new_scope(set_groups(scope$frame)) else scope
+    sizes <- group_values(counted, list(n = ir_count()))$n
+  }
+  if (scope$frame$rowwise) {
+    sizes <- rep(1L, sizes)
+  }
+  if (length(sizes) == 0) 0L else sizes
+}
+
+# Has R evaluate `quo` in each group, and takes the rows `choose(value, size)`.
+choose_in_r <- function(scope, quo, choose, reason = "R chooses the rows", label = as_label(quo)) {
+  if (!is_live(scope$frame)) {
+    sketch_in_r(new_dot(quo, "rows"), list(quo = quo, reason = reason, untyped = FALSE), scope)
+    return(sketch_take(scope))
+  }
+  values <- chunks_in_r(quo, label, scope)
+  sizes <- group_sizes(scope)
+  take_rows(scope, sizes, choose_rows(scope, choose, values %||% list(NULL), sizes))
+}
+
+choose_rows <- function(scope, choose, values, sizes) {
+  values <- rep_len(values, length(sizes))
+  chosen <- vector("list", length(sizes))
+  withCallingHandlers(
+    for (i in seq_along(sizes)) {
+      chosen[[i]] <- choose(values[[i]], sizes[[i]])
+    },
+    error = function(cnd) {
+      key <- if (!is.null(scope$groups)) group_key(scope, i)
+      where <- if (length(key) > 0) "In the group {format_key(key)}."
+      mill_abort(c("Can't choose the rows.", i = where), "slice", parent = cnd, key = key)
+    }
+  )
+  chosen
+}
+
+sketch_take <- function(scope) {
+  as_provisional(take_rows(scope, 0L, list(integer())))
+}
+
+# Takes the rows `chosen`, a vector of places for each group, from groups of these `sizes`.
+take_rows <- function(scope, sizes, chosen) {
+  starts <- cumsum(as.double(sizes)) - sizes
+  wanted <- as.double(unlist(chosen)) + rep(starts, lengths(chosen))
+  number <- integer()
+  if (length(scope$keys) > 0) {
+    start <- ir_lookup(ir_group_number(scope), c(starts[sizes > 0], 0))
+    number <- lower_columns(scope, list(row = ir_scalar("+", list(start, ir_position()), double())))
+  }
+  places <- order(wanted)
+  id <- next_ids(scope$frame)
+  node <- list(op = "take", number = number, wanted = wanted[places], labels = places)
+  frame <- add_node(scope$frame, c(node, ids = id, names = "place"), list(integer()))
+  if (length(number) > 0 || is.unsorted(wanted)) sort_frame(frame, id) else frame
+}

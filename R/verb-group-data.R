@@ -1,0 +1,98 @@
+# Verbs that describe the groups, or tidy them.
+
+#' @exportS3Method dplyr::group_keys
+group_keys.tbl_mill <- function(.tbl, ...) {
+  with_mill_errors(check_dots_empty0(...), quote(group_keys()))
+  with_frame(.tbl, function(frame) {
+    if (frame$rowwise) {
+      frame_data(frame, frame$ids[frame$groups])
+    } else if (is_grouped(frame)) {
+      group_values(new_scope(frame), list(), with_keys = TRUE)
+    } else {
+      new_tibble(list(), 1L)
+    }
+  })
+}
+
+#' @exportS3Method dplyr::group_size
+group_size.tbl_mill <- function(x) {
+  with_frame(x, function(frame) {
+    if (frame$rowwise) {
+      rep(1L, materialise(frame, integer())$rows)
+    } else {
+      group_values(new_scope(frame), list(n = ir_count()))$n
+    }
+  })
+}
+
+#' @exportS3Method dplyr::n_groups
+n_groups.tbl_mill <- function(x) {
+  nrow(group_keys.tbl_mill(x))
+}
+
+#' @exportS3Method dplyr::group_data
+group_data.tbl_mill <- function(.data) {
+  dplyr::group_data(key_columns(.data))
+}
+
+#' @exportS3Method dplyr::group_indices
+group_indices.tbl_mill <- function(.data, ...) {
+  with_mill_errors(check_dots_empty0(...), quote(group_indices()))
+  dplyr::group_indices(key_columns(.data))
+}
+
+# The grouping columns alone, for answers that have a value for each row.
+key_columns <- function(x, call = caller_env()) {
+  with_frame(x, call = call, function(frame) {
+    dress(frame_data(frame, frame$ids[frame$groups]), frame)
+  })
+}
+
+#' @exportS3Method dplyr::group_trim
+group_trim.tbl_mill <- function(.tbl, .drop = NULL) {
+  force(.drop)
+  add_step(.tbl, function(frame) {
+    if (!is_grouped(frame)) {
+      return(frame)
+    }
+    frame <- settle(frame, frame$ids[frame$groups])
+    factors <- names(Filter(is.factor, column_types(frame, frame$groups)))
+    if (length(factors) > 0) {
+      need_data(frame)
+      frame <- reusable(frame)
+      keys <- frame_data(summarise_irs(new_scope(set_groups(frame, factors)), list()))
+      trim <- function(id, key) {
+        kept <- droplevels(key)
+        codes <- match(levels(key), levels(kept))
+        ir_scalar("lookup", list(ir_column(frame, id)), type_of(kept), list(values = codes))
+      }
+      frame <- add_columns(frame, Map(trim, frame$ids[factors], keys))
+    }
+    set_groups(frame, frame$groups, .drop %||% frame$drop)
+  })
+}
+
+# `with_groups()` ends here. On the way dplyr has stripped the class of a lazy result.
+#' @exportS3Method dplyr::dplyr_reconstruct
+dplyr_reconstruct.tbl_mill <- function(data, template) {
+  model <- schema_of(template)
+  step <- .subset2(data, "step")
+  lazy <- is.environment(step) || is.function(step)
+  data <- if (lazy) new_tbl_mill(step) else as_mill(data, con = model$con)
+  add_step(data, function(frame) {
+    frame$attrs <- model$attrs
+    set_groups(frame, intersect(model$groups, names(frame$ids)), model$drop, model$rowwise)
+  })
+}
+
+# What the `_if` verbs test each column of. A test of the type alone needs no rows.
+#' @exportS3Method dplyr::tbl_ptype
+tbl_ptype.tbl_mill <- function(.data) {
+  test <- get0(".p", parent.frame(), inherits = FALSE)
+  if (is.list(test) && length(test) == 1) {
+    test <- attr(test[[1]], "formula") %||% test[[1]]
+  }
+  by_type <- (is.function(test) || is_formula(test)) && is_type_test(test, environment(test))
+  frame <- if (by_type) schema_of(.data, typed = TRUE)
+  if (by_type && !any(frame$ids %in% frame$loose)) frame_ptype(frame) else .data
+}

@@ -1,0 +1,280 @@
+# Verbs that keep rows by position or by rank.
+
+#' @exportS3Method dplyr::slice
+slice.tbl_mill <- function(.data, ..., .by = NULL, .preserve = FALSE) {
+  quos <- capture_dots(.data, ...)
+  if (any(names2(quos) != "")) {
+    mill_abort("Arguments in {.arg ...} can't have names.", "argument")
+  }
+  check_flag(.preserve)
+  slicer <- function(scope) slice_at(scope, unname(quos))
+  slice_step(.data, slicer, enquo(.by), by_arg = ".by", preserve = .preserve, quos = quos)
+}
+
+slice_at <- function(scope, quos) {
+  irs <- lapply(quos, try_translate, scope)
+  fixed <- vapply(irs, function(ir) is_ir(ir) && is_constant(ir), NA)
+  if (all(fixed)) {
+    return(slice_fixed(scope, as_places(lapply(irs, constant))))
+  }
+  if (identical(irs, list(ir_count()))) {
+    return(slice_end(scope, slice_size(1), last = TRUE))
+  }
+  summary <- function(ir) is_ir(ir) && ir$level == per_group && has_kinds(list(ir), number_kinds)
+  choose <- function(values, size) locate_places(as_places(values), size)
+  if (all(fixed | vapply(irs, summary, NA))) {
+    return(slice_summaries(scope, irs, fixed, choose))
+  }
+  label <- toString(vapply(quos, as_label, ""))
+  check_fallback(scope, label, "R chooses the rows")
+  for (quo in quos) {
+    hoist_udfs(quo, NULL, env_clone(scope))
+  }
+  choose_in_r(scope, quo(base::list(!!!quos)), choose, label = label)
+}
+
+# One integer vector, from the values of the arguments of `slice()`.
+as_places <- function(values) {
+  if (length(values) == 1 && is_bare_integer(values[[1]]) && is.null(dim(values[[1]]))) {
+    return(values[[1]])
+  }
+  as_place <- function(x) {
+    if (is.matrix(x) && ncol(x) == 1) {
+      x <- x[, 1]
+    }
+    vec_as_subscript(x, logical = "error", character = "error", call = NULL)
+  }
+  as.integer(unlist(lapply(values, as_place)))
+}
+
+locate_places <- function(places, size) {
+  num_as_location(places, size, missing = "remove", oob = "remove", zero = "remove", call = NULL)
+}
+
+# The same places in every group.
+slice_fixed <- function(scope, places) {
+  locate_places(places, 0L)
+  places <- places[!is.na(places) & places != 0L]
+  negative <- any(places < 0L)
+  if (!negative && is_one_group(scope)) {
+    scope$frame <- add_limit(scope$frame, max(places, 0L))
+    return(take_rows(scope, 0L, list(places)))
+  }
+  if (scope$frame$rowwise || (!negative && is.unsorted(places, strictly = TRUE))) {
+    return(slice_by_size(scope, function(size) locate_places(places, size)))
+  }
+  if (!negative) {
+    add_shortlist(scope, max(places, 0L))
+  }
+  listed <- ir_scalar("is_in", list(ir_position()), logical(), list(values = abs(places)))
+  keep_in_groups(scope, list(if (negative) ir_scalar("!", list(listed), logical()) else listed))
+}
+
+# Places that are native summaries, such as `n() - 1`.
+slice_summaries <- function(scope, irs, fixed, choose) {
+  if (!is_live(scope$frame)) {
+    return(sketch_take(scope))
+  }
+  scope$frame <- reusable(scope$frame)
+  summaries <- set_names(irs[!fixed], which(!fixed))
+  summaries <- c(summaries, list(size = ir_count()))
+  table <- group_values(scope, summaries)
+  if (nrow(table) == 0) {
+    table <- empty_group_values(scope$frame, summaries)
+  }
+  values <- lapply(seq_len(nrow(table)), function(group) {
+    irs[fixed] <- lapply(irs[fixed], constant)
+    irs[!fixed] <- lapply(unclass(table)[as.character(which(!fixed))], `[`, group)
+    irs
+  })
+  take_rows(scope, table$size, choose_rows(scope, choose, values, table$size))
+}
+
+# Takes the rows `choose(size)` of each group.
+slice_by_size <- function(scope, choose) {
+  if (!is_live(scope$frame)) {
+    return(sketch_take(scope))
+  }
+  sizes <- group_sizes(scope)
+  chosen <- choose_rows(scope, function(value, size) choose(size), list(NULL), sizes)
+  take_rows(scope, sizes, chosen)
+}
+
+# How many rows to keep: `$n`, if that is the same in every group; `$of(size)` for a group's size,
+# and `$ir`, which may be outside the group, for the engine.
+slice_size <- function(n, prop, outsize = FALSE, call = caller_env()) {
+  if (!missing(n) && !missing(prop)) {
+    mill_abort("Supply {.arg n} or {.arg prop}, but not both.", "argument", call = call)
+  }
+  share <- !missing(prop)
+  amount <- with_mill_errors(
+    if (share) {
+      prop
+    } else if (missing(n)) {
+      1
+    } else {
+      n
+    },
+    verb_call(call)
+  )
+  if (!share) {
+    check_count(amount, min = -Inf, arg = "n", call = call)
+  } else if (!is.numeric(amount) || length(amount) != 1 || is.na(amount)) {
+    mill_abort("{.arg prop} must be a single number.", "argument", call = call)
+  }
+  amount <- as.double(amount)
+  of <- function(size) {
+    rows <- if (share) amount * size else amount
+    rows <- if (amount < 0) max(ceiling(size + rows), 0) else floor(rows)
+    if (outsize) rows else min(rows, size)
+  }
+  ir <- if (share) ir_arith("*", amount, ir_count()) else ir_constant(amount)
+  ir <- if (amount < 0) {
+    ir_arith("ceiling", ir_arith("+", ir_count(), ir))
+  } else {
+    ir_arith("floor", ir)
+  }
+  list(n = if (!share && amount >= 0) amount, of = of, ir = ir)
+}
+
+ir_arith <- function(fn, ...) {
+  ir_scalar(fn, list(...), double())
+}
+
+#' @exportS3Method dplyr::slice_head
+slice_head.tbl_mill <- function(.data, ..., n, prop, by = NULL) {
+  with_mill_errors(check_dots_empty0(...), quote(slice_head()))
+  size <- slice_size(n, prop)
+  by <- enquo(by)
+  early <- !is.null(size$n) && quo_is_null(by) && length(step_of(.data)$frame$groups) == 0
+  slice_step(.data, function(scope) slice_end(scope, size, FALSE), by, stops_early = early)
+}
+
+#' @exportS3Method dplyr::slice_tail
+slice_tail.tbl_mill <- function(.data, ..., n, prop, by = NULL) {
+  with_mill_errors(check_dots_empty0(...), quote(slice_tail()))
+  size <- slice_size(n, prop)
+  slice_step(.data, function(scope) slice_end(scope, size, TRUE), enquo(by))
+}
+
+#' @exportS3Method utils::tail
+tail.tbl_mill <- function(x, n = 6L, ...) {
+  size <- slice_size(n)
+  add_step(x, quos = list(quo(!!n)), function(frame) {
+    without_groups(regroup(frame), function(scope) slice_end(scope, size, TRUE))
+  })
+}
+
+slice_end <- function(scope, size, last) {
+  if (scope$frame$rowwise) {
+    return(if (size$of(1) == 0) add_limit(scope$frame, 0) else scope$frame)
+  }
+  if (!is.null(size$n) && !last && is_one_group(scope)) {
+    return(if (is.finite(size$n)) add_limit(scope$frame, size$n) else scope$frame)
+  }
+  if (!is.null(size$n)) {
+    add_shortlist(scope, size$n, descending = last)
+  }
+  place <- ir_position()
+  if (last) {
+    place <- ir_arith("+", ir_arith("-", ir_count(), place), 1)
+  }
+  keep_in_groups(scope, list(ir_scalar("<=", list(place, size$ir), logical())))
+}
+
+#' @exportS3Method dplyr::slice_min
+slice_min.tbl_mill <- function(
+  .data,
+  order_by,
+  ...,
+  n,
+  prop,
+  by = NULL,
+  with_ties = TRUE,
+  na_rm = FALSE
+) {
+  with_mill_errors(check_dots_empty0(...), quote(slice_min()))
+  rule <- list(size = slice_size(n, prop), descending = FALSE, ties = with_ties, na_rm = na_rm)
+  quo <- capture(enquo(order_by), .data)
+  slice_step(.data, function(scope) slice_ranked(scope, quo, rule), enquo(by), quos = list(quo))
+}
+
+#' @exportS3Method dplyr::slice_max
+slice_max.tbl_mill <- function(
+  .data,
+  order_by,
+  ...,
+  n,
+  prop,
+  by = NULL,
+  with_ties = TRUE,
+  na_rm = FALSE
+) {
+  with_mill_errors(check_dots_empty0(...), quote(slice_max()))
+  rule <- list(size = slice_size(n, prop), descending = TRUE, ties = with_ties, na_rm = na_rm)
+  quo <- capture(enquo(order_by), .data)
+  slice_step(.data, function(scope) slice_ranked(scope, quo, rule), enquo(by), quos = list(quo))
+}
+
+slice_ranked <- function(scope, quo, rule) {
+  plan <- plan_ranking(scope, quo)
+  if (is.null(plan$keys)) {
+    choose <- function(values, size) ranked_places(values, size, rule)
+    return(choose_in_r(scope, plan$quo, choose, plan$reason, as_label(quo)))
+  }
+  ids <- unname(lower_columns(scope, plan$keys))
+  keys <- lapply(ids, ir_column, frame = scope$frame)
+  if (!is.null(rule$size$n)) {
+    # Rows that tie on the first key may be told apart by the others.
+    add_shortlist(scope, rule$size$n, ids[[1]], rule$descending, rule$ties || length(ids) > 1)
+  }
+  fn <- if (rule$ties) "min_rank" else "row_number"
+  ranks <- ir_rank(fn, keys, descending = rule$descending, rank_missing = TRUE)
+  rank <- lower_columns(scope, list(rank = ranks))
+  tests <- list(ir_scalar("<=", list(ir_column(scope$frame, rank), rule$size$ir), logical()))
+  present <- if (rule$na_rm) lapply(keys, ir_present)
+  keep_in_groups(scope, list(ir_connect("&", c(tests, present))), rank)
+}
+
+ir_present <- function(x) {
+  ir_scalar("!", list(ir_is_na(x)), logical())
+}
+
+# The `keys` by which the engine can rank; or the `quo` that R is to evaluate, and the `reason`.
+plan_ranking <- function(scope, quo) {
+  rankable <- function(ir) ir$level == per_row && ir_kind(ir) != "object" && !scope$frame$rowwise
+  ir <- try_translate(as_pick(quo, scope), scope)
+  if (is_ir(ir) && ir$op == "columns" && length(ir$args) > 0) {
+    if (all(vapply(ir$args, rankable, NA))) {
+      return(list(keys = unname(ir$args)))
+    }
+  }
+  plan <- plan_dot(new_dot(quo, "order_by"), scope, function(ir) {
+    if (!rankable(ir)) "only R can rank it"
+  })
+  if (is.null(plan$ir)) plan else list(keys = list(plan$ir))
+}
+
+# `tibble(x, y)` of different columns is `pick(x, y)`.
+as_pick <- function(quo, scope) {
+  expr <- quo_get_expr(quo)
+  fn <- if (is.call(expr) && !is_quosure(expr)) find_function(expr[[1]], quo_get_env(quo))
+  if (!identical(fn, tibble::tibble) && !identical(fn, data.frame)) {
+    return(quo)
+  }
+  args <- as.list(expr)[-1]
+  columns <- vapply(args, is_symbol, NA, scope_names(scope)) & names2(args) == ""
+  if (all(columns) && !any(as.character(args) %in% scope$by)) quo(dplyr::pick(!!!args)) else quo
+}
+
+ranked_places <- function(values, size, rule) {
+  vec_check_size(values, size, arg = "order_by", call = NULL)
+  ranks <- vec_rank(
+    values,
+    ties = if (rule$ties) "min" else "sequential",
+    direction = if (rule$descending) "desc" else "asc",
+    na_value = if (rule$descending) "smallest" else "largest"
+  )
+  places <- order(ranks)[seq_len(sum(ranks <= rule$size$of(size)))]
+  if (rule$na_rm) places[vec_detect_complete(values)[places]] else places
+}

@@ -1,0 +1,59 @@
+skip_if_not_installed("tidyr")
+longer <- tidyr::pivot_longer
+visits <- tibble(
+  id = 1:3,
+  x_1 = c(1L, NA, 3L),
+  x_2 = c(0.5, NA, NaN),
+  y_1 = c("a", NA, "c"),
+  y_3 = factor(c("u", "v", NA))
+)
+
+test_that("columns are stacked in their common type", {
+  expect_grouped_parity(\(df) longer(df, c(v, w)), native = TRUE)
+  expect_parity(\(df) longer(df, starts_with("y"), values_to = "y"), visits, native = TRUE)
+  expect_parity(\(df) longer(group_by(df, w), c(v, w)), scores, native = TRUE)
+  expect_parity(\(df) longer(df, everything()), tibble(a = NA, b = "x", c = NA))
+  expect_parity(\(df) longer(df, everything()), tibble(a = c(TRUE, NA), b = 2:3))
+  expect_parity(\(df) longer(df, a:b, values_drop_na = TRUE), tibble(a = list(1, NULL), b = a))
+  expect_parity(\(df) longer(df, a:b), tibble(a = as.Date("2020-01-01"), b = .POSIXct(0, "UTC")))
+  expect_parity(\(df) longer(df, a:b), tibble(a = c(k = 1), b = 2))
+  expect_parity(\(df) longer(summarise(df, q = quantile(w, 0.25), m = sum(w)), q:m), scores)
+  expect_parity(\(df) longer(df, a:b), tibble(a = TRUE, b = "x"), fails = TRUE)
+  expect_error(longer(as_mill(visits), !id), "x_2.*y_1", class = "millrace_error")
+})
+
+test_that("names are split, converted and repaired", {
+  split <- \(df, ...) longer(df, !id, names_to = c(".value", "time"), names_sep = "_", ...)
+  expect_parity(\(df) split(df, names_transform = list(time = as.integer)), visits, native = TRUE)
+  expect_parity(\(df) split(df, names_transform = nchar), visits, fails = TRUE)
+  expect_parity(
+    \(df) split(df, values_drop_na = TRUE, cols_vary = "slowest"),
+    visits,
+    native = TRUE
+  )
+  expect_parity(\(df) longer(df, !id, names_to = c(".value", NA), names_sep = "_"), visits)
+  expect_parity(\(df) longer(df, 2:3, names_to = "k", names_pattern = "(.)_"), visits)
+  expect_parity(\(df) longer(df, 2:3, names_to = NULL), visits)
+  expect_parity(\(df) longer(df, 2:3, names_prefix = "x_", names_ptypes = factor()), visits)
+  expect_parity(\(df) longer(df, 2:3, names_to = "id", names_repair = "unique"), visits)
+  expect_parity(\(df) longer(df, 2:3, names_to = "id"), visits, fails = TRUE)
+  expect_parity(\(df) longer(df, starts_with("z")), visits, fails = TRUE)
+})
+
+test_that("values are converted", {
+  expect_parity(\(df) longer(df, !id, values_transform = as.character), visits)
+  expect_parity(\(df) longer(df, 2:3, values_transform = list(value = ~ rev(.x))), visits)
+  expect_parity(\(df) longer(df, x_1, values_ptypes = double()), visits, native = TRUE)
+  expect_parity(
+    \(df) longer(df, 2:3, values_ptypes = list(value = integer())),
+    visits,
+    fails = TRUE
+  )
+  split <- \(df, ...) longer(df, !id, names_to = c(".value", "time"), names_sep = "_", ...)
+  expect_parity(\(df) split(df, values_transform = list(x = is.na)), visits)
+})
+
+test_that("it streams", {
+  long <- mill_seq(1e12) |> mutate(twice = id * 2) |> longer(everything())
+  expect_identical(pull(head(long, 3)), c(1, 2, 2))
+})
