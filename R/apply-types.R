@@ -57,8 +57,34 @@ conform_table <- function(data, types, declared) {
   new_tibble(Map(column, types, names(types)), nrow(data))
 }
 
-# A live frame of the tibbles that `produce()` returns in turn, until it returns `NULL`.
-produced_frame <- function(frame, produce, types = NULL) {
+declared_types <- function(.ptype, call = caller_env()) {
+  if (is.null(.ptype)) {
+    return(NULL)
+  }
+  if (!(is.data.frame(.ptype) || is_bare_list(.ptype)) || !is_dictionaryish(.ptype)) {
+    mill_abort("{.arg .ptype} must be a data frame.", "argument", call = call)
+  }
+  with_mill_errors(lapply(as.list(.ptype), type_of), verb_call(call))
+}
+
+with_key_types <- function(declared, keys) {
+  if (!is.null(declared)) c(keys, declared[!names(declared) %in% names(keys)])
+}
+
+# The frame of a function's results. `start()` returns their producer, when the query runs. With
+# `types`, later verbs need not wait for that.
+function_frame <- function(frame, types, start, ...) {
+  if (is.null(types) || is_live(frame)) {
+    need_data(frame)
+    return(produced_frame(frame, start(), types, ...))
+  }
+  as_provisional(new_frame(list(op = "host", callback = identity), types, frame$con))
+}
+
+# A live frame of the tibbles that `produce()` returns in turn, until it returns `NULL`. With
+# `cells`, a column that is a list in any of them is a list in all.
+produced_frame <- function(frame, produce, types = NULL, cells = FALSE) {
+  force(produce)
   declared <- !is.null(types)
   ahead <- list()
   if (!declared) {
@@ -68,25 +94,54 @@ produced_frame <- function(frame, produce, types = NULL) {
       ended <<- is.null(result)
       result
     })
+    if (cells) {
+      ahead <- lapply(ahead, with_list_columns, unlist(lapply(ahead, list_columns)))
+    }
     if (ended) {
-      return(data_frame_frame(vec_rbind(!!!ahead), frame$con, frame$run))
+      return(data_frame_frame(bind_tables(ahead), frame$con, frame$run))
     }
-    types <- lapply(vec_rbind(!!!lapply(ahead, first_rows)), type_of)
+    types <- lapply(bind_tables(lapply(ahead, first_rows)), type_of)
   }
-  used <- 0L
-  callback <- function(nothing) {
-    used <<- used + 1L
-    data <- if (used <= length(ahead)) ahead[[used]] else produce()
-    ahead[used[used <= length(ahead)]] <<- list(NULL)
-    if (is.null(data) && used == 1L) {
-      data <- new_tibble(types, 0L)
+  early <- list_reader(ahead)
+  ahead <- NULL
+  read <- map_reader(function() early() %||% produce(), function(data) {
+    if (cells) {
+      data <- with_list_columns(data, list_columns(types))
     }
-    if (!is.null(data)) export_batch(conform_table(data, types, declared))
+    conform_table(data, types, declared)
+  })
+  read <- at_least_one(read, new_tibble(types, 0L))
+  read <- map_reader(sliced_reader(read, frame$con$settings$batch_rows), export_batch)
+  source <- list(op = "host", callback = function(nothing) read())
+  as_provisional(new_frame(source, types, frame$con, run = frame$run))
+}
+
+# Cuts the tibbles of `read()` into batches of at most `rows` rows.
+sliced_reader <- function(read, rows) {
+  force(read)
+  data <- NULL
+  done <- 0
+  function() {
+    data <<- data %||% read()
+    size <- vec_size(data)
+    batch <- if (size <= rows) data else vec_slice(data, (done + 1):min(done + rows, size))
+    done <<- done + rows
+    if (done >= size) {
+      data <<- NULL
+      done <<- 0
+    }
+    batch
   }
-  as_provisional(new_frame(
-    list(op = "host", callback = callback),
-    types,
-    frame$con,
-    run = frame$run
-  ))
+}
+
+list_columns <- function(data) {
+  names(data)[vapply(data, obj_is_list, NA)]
+}
+
+with_list_columns <- function(data, names) {
+  columns <- as.list(data)
+  for (name in setdiff(intersect(names, names(data)), list_columns(data))) {
+    columns[[name]] <- vec_chop(columns[[name]])
+  }
+  new_tibble(columns, nrow(data))
 }

@@ -1,78 +1,159 @@
 #' Run an R function on each batch or group
 #'
+#' `mill_apply()` is lazy, and turns one table into another. `mill_map()` runs at once, and gives a
+#' list of any values. `mill_times()` calls `.f(i)` for each `i` from 1 to `n`.
+#'
+#' `.f` is called once for each piece of the table, as a tibble. The pieces are:
+#' * with `.by` or a grouped table, whole groups with their keys, in the order of
+#'   [dplyr::reframe()];
+#' * with `.rows`, runs of that many rows, of which the last may be shorter;
+#' * otherwise the engine's batches, in order. Their sizes vary, so the result for a row should
+#'   depend on that row alone.
+#'
+#' For an ungrouped table of no rows, `mill_apply()` without `.ptype` calls `.f` once on that
+#' table, to learn the columns. A formal argument of `.f` named `port` gets `0L`.
+#'
+#' @section Results of `mill_apply()`:
+#' `.f` returns a data frame, a named list, a matrix, a vector (a column named `value`) or `NULL`
+#' (no rows). In a named list, what is not a vector, such as a model, becomes a list cell. Results
+#' combine as in [vctrs::vec_rbind()]. The keys are put in front: `.f` may return them too, but
+#' changing them is an error. The result is not grouped.
+#'
+#' @section Errors:
+#' An error in `.f` has the class `millrace_udf_error`. Its `$parent` is the original condition,
+#' `$key` is the group, and `$data` holds the rows. The warning of `.on_error = "skip"` has the
+#' class `millrace_skip_warning`, with the `$keys` that failed and their `$errors`.
+#'
+#' @section Workers:
+#' With `.parallel = TRUE`, `.f` runs in the R processes that `workers` of [mill_connect()] names.
+#' They start at first use, and are kept. The variables, helpers and packages that `.f` names are
+#' sent to each once. Output, messages and warnings arrive in the order of the pieces. A worker has
+#' copies, so `<<-` changes nothing in your session, and it cannot read your lazy tables.
+#'
+#' A formula or function in a result keeps only the variables that it names, so a model does not
+#' hold on to its group through its environment.
+#'
 #' @param .data A lazy table, or a data frame.
-#' @param .f A function of a tibble: each batch in order, or each whole group with its keys. It
-#'   returns a data frame, a named list, a matrix, a vector or `NULL`.
+#' @param .f A function, a formula, or a script from [mill_script()].
 #' @param ... More arguments for `.f`.
 #' @param .by Columns to group by, as in [dplyr::reframe()].
-#' @return A lazy table of the results, with the keys in front.
+#' @param .rows The number of rows in each piece, or `Inf` for the whole table.
+#' @param .ptype A data frame with the columns of the result; the keys may be left out. By default
+#'   they are learnt from the first results, and a wider type that comes too late is an error.
+#' @param .parallel Whether to run `.f` on worker processes.
+#' @param .seed A whole number. Each piece then gets a random number stream of its own, which is
+#'   the same in your session and on any number of workers. Your own stream is left as it was.
+#' @param .on_error `"stop"`, or `"skip"` to leave out the pieces that fail and warn once.
+#' @param n The number of calls.
+#' @inheritParams as_mill
+#' @return `mill_apply()` returns a lazy table. `mill_map()` and `mill_times()` return a list. With
+#'   groups it is named by the keys, joined by `"."`.
+#' @seealso [mill_reduce()], [mill_rows()] and [mill_cogroup()]; `vignette("functions")`.
 #' @export
 #' @examples
-#' as_mill(mtcars) |> mill_apply(function(d) list(slope = coef(lm(mpg ~ wt, d))[[2]]), .by = cyl)
-mill_apply <- function(.data, .f, ..., .by = NULL) {
+#' mtcars |> mill_apply(function(d) list(slope = coef(lm(mpg ~ wt, d))[[2]]), .by = cyl)
+#'
+#' fits <- mtcars |> mill_map(function(d) lm(mpg ~ wt, d), .by = cyl)
+#' coef(fits$`6`)
+#'
+#' mill_times(3, function(i) mean(rnorm(100)), .seed = 1)
+mill_apply <- function(
+  .data,
+  .f,
+  ...,
+  .by = NULL,
+  .rows = NULL,
+  .ptype = NULL,
+  .parallel = FALSE,
+  .seed = NULL,
+  .on_error = c("stop", "skip")
+) {
   .data <- as_mill(.data)
   label <- enquo(.f)
-  .f <- as_function(.f)
-  list(...)
+  job <- new_job(.f, list2(...), bind_results, .parallel, .seed, .on_error)
   by <- capture(enquo(.by), .data)
+  check_rows(.rows)
+  declared <- declared_types(.ptype)
   add_step(.data, quos = list(label), calls_r = TRUE, function(frame) {
-    scope <- new_scope(frame, by)
-    need_data(frame)
-    each <- function(data) .f(data, ...)
-    produced_frame(
-      frame,
-      if (length(scope$by) > 0) group_results(scope, each) else batch_results(frame, each)
-    )
+    scope <- piece_scope(frame, by, .rows)
+    types <- with_key_types(declared, column_types(scope$frame, scope$by))
+    function_frame(scope$frame, types, function() {
+      read <- piece_reader(scope, .rows, or_empty = is.null(types))
+      job_results(job, read, frame$run, frame$con)
+    })
   })
 }
 
-batch_results <- function(frame, each) {
-  read <- batch_reader(frame)
-  function() {
-    data <- read()
-    if (!is.null(data)) {
-      as_result(withCallingHandlers(each(data), error = function(cnd) {
-        udf_abort(cnd, "`.f`", NULL, data)
-      }))
+#' @rdname mill_apply
+#' @export
+mill_map <- function(
+  .data,
+  .f,
+  ...,
+  .by = NULL,
+  .rows = NULL,
+  .parallel = FALSE,
+  .seed = NULL,
+  .on_error = c("stop", "skip")
+) {
+  .data <- as_mill(.data)
+  job <- new_job(.f, list2(...), keep_results, .parallel, .seed, .on_error)
+  by <- enquo(.by)
+  check_rows(.rows)
+  with_frame(.data, function(frame) {
+    scope <- with_mill_errors(piece_scope(frame, by, .rows), quote(mill_map()))
+    parts <- drain(job_results(job, piece_reader(scope, .rows), frame$run, frame$con))
+    values <- all_values(parts)
+    if (length(scope$by) > 0) {
+      names(values) <- key_names(vec_rbind(!!!lapply(parts, .subset2, "keys")))
     }
-  }
+    values
+  })
 }
 
-group_results <- function(scope, each) {
-  id <- next_ids(scope$frame)
-  node <- list(op = "cluster", keys = scope$keys, sorted = scope$sorted, ids = id, names = "group")
-  frame <- add_node(scope$frame, node, list(integer()))
-  read <- batch_reader(frame, c(id, frame$ids))
-  function() {
-    batch <- read()
-    if (is.null(batch)) {
-      return(NULL)
+#' @rdname mill_apply
+#' @export
+mill_times <- function(n, .f, ..., .seed = NULL, .parallel = FALSE, con = NULL) {
+  check_count(n, min = 0, max = .Machine$integer.max)
+  job <- new_job(.f, list2(...), keep_results, .parallel, .seed, cut = cut_numbers)
+  with_frame(mill_seq(n, con), function(frame) {
+    read <- batch_reader(frame)
+    numbers <- function() {
+      if (!is.null(batch <- read())) {
+        numbers <- new_tibble(list(i = batch$id), nrow(batch))
+        new_chunk(numbers, rep(1L, nrow(batch)), numbers)
+      }
     }
-    sizes <- vec_run_sizes(batch[[1]])
-    data <- new_tibble(as.list(batch)[-1], nrow(batch))
-    keys <- vec_slice(data[scope$by], cumsum(sizes))
-    groups <- vec_chop(data, sizes = sizes)
-    results <- vector("list", length(groups))
-    withCallingHandlers(
-      for (i in seq_along(groups)) {
-        results[i] <- list(forceAndCall(1, each, groups[[i]]))
-      },
-      error = function(cnd) udf_abort(cnd, "`.f`", vec_slice(keys, i), groups[[i]])
-    )
-    results <- lapply(results, as_result)
-    values <- vec_rbind(!!!results)
-    vec_cbind(vec_rep_each(keys, list_sizes(results)), values[setdiff(names(values), scope$by)])
-  }
+    all_values(drain(job_results(job, numbers, frame$run, frame$con)))
+  })
 }
 
-as_result <- function(x) {
-  if (is.null(x)) {
-    new_tibble(list(), 0L)
-  } else if (is.data.frame(x)) {
-    new_tibble(as.list(vec_data(x)), nrow(x))
-  } else if (is.matrix(x) || is_bare_list(x)) {
-    tibble::as_tibble(x, .name_repair = "unique_quiet")
-  } else {
-    tibble::tibble(value = x)
+cut_numbers <- function(chunk) {
+  as.list(chunk$data$i)
+}
+
+# All that `produce()` returns before it returns `NULL`.
+drain <- function(produce) {
+  parts <- list()
+  while (!is.null(part <- produce())) {
+    parts[[length(parts) + 1L]] <- part
   }
+  parts
+}
+
+all_values <- function(parts) {
+  unlist(lapply(parts, .subset2, "values"), recursive = FALSE) %||% list()
+}
+
+key_names <- function(keys) {
+  text <- function(x) {
+    if (is.data.frame(x)) {
+      key_names(x)
+    } else if (is.matrix(x) || obj_is_list(x)) {
+      vapply(vec_chop(x), function(cell) toString(unlist(cell)), "")
+    } else {
+      as.character(x)
+    }
+  }
+  as.character(inject(paste(!!!unname(lapply(keys, text)), sep = ".")))
 }

@@ -2,26 +2,115 @@
 % Please edit documentation in R/apply.R
 \name{mill_apply}
 \alias{mill_apply}
+\alias{mill_map}
+\alias{mill_times}
 \title{Run an R function on each batch or group}
 \usage{
-mill_apply(.data, .f, ..., .by = NULL)
+mill_apply(
+  .data,
+  .f,
+  ...,
+  .by = NULL,
+  .rows = NULL,
+  .ptype = NULL,
+  .parallel = FALSE,
+  .seed = NULL,
+  .on_error = c("stop", "skip")
+)
+
+mill_map(
+  .data,
+  .f,
+  ...,
+  .by = NULL,
+  .rows = NULL,
+  .parallel = FALSE,
+  .seed = NULL,
+  .on_error = c("stop", "skip")
+)
+
+mill_times(n, .f, ..., .seed = NULL, .parallel = FALSE, con = NULL)
 }
 \arguments{
 \item{.data}{A lazy table, or a data frame.}
 
-\item{.f}{A function of a tibble: each batch in order, or each whole group with its keys. It
-returns a data frame, a named list, a matrix, a vector or \code{NULL}.}
+\item{.f}{A function, a formula, or a script from \code{\link[=mill_script]{mill_script()}}.}
 
 \item{...}{More arguments for \code{.f}.}
 
 \item{.by}{Columns to group by, as in \code{\link[dplyr:reframe]{dplyr::reframe()}}.}
+
+\item{.rows}{The number of rows in each piece, or \code{Inf} for the whole table.}
+
+\item{.ptype}{A data frame with the columns of the result; the keys may be left out. By default
+they are learnt from the first results, and a wider type that comes too late is an error.}
+
+\item{.parallel}{Whether to run \code{.f} on worker processes.}
+
+\item{.seed}{A whole number. Each piece then gets a random number stream of its own, which is
+the same in your session and on any number of workers. Your own stream is left as it was.}
+
+\item{.on_error}{\code{"stop"}, or \code{"skip"} to leave out the pieces that fail and warn once.}
+
+\item{n}{The number of calls.}
+
+\item{con}{A connection from \code{\link[=mill_connect]{mill_connect()}}, or \code{NULL} for the default one.}
 }
 \value{
-A lazy table of the results, with the keys in front.
+\code{mill_apply()} returns a lazy table. \code{mill_map()} and \code{mill_times()} return a list. With
+groups it is named by the keys, joined by \code{"."}.
 }
 \description{
-Run an R function on each batch or group
+\code{mill_apply()} is lazy, and turns one table into another. \code{mill_map()} runs at once, and gives a
+list of any values. \code{mill_times()} calls \code{.f(i)} for each \code{i} from 1 to \code{n}.
 }
+\details{
+\code{.f} is called once for each piece of the table, as a tibble. The pieces are:
+\itemize{
+\item with \code{.by} or a grouped table, whole groups with their keys, in the order of
+\code{\link[dplyr:reframe]{dplyr::reframe()}};
+\item with \code{.rows}, runs of that many rows, of which the last may be shorter;
+\item otherwise the engine's batches, in order. Their sizes vary, so the result for a row should
+depend on that row alone.
+}
+
+For an ungrouped table of no rows, \code{mill_apply()} without \code{.ptype} calls \code{.f} once on that
+table, to learn the columns. A formal argument of \code{.f} named \code{port} gets \code{0L}.
+}
+\section{Results of \code{mill_apply()}}{
+
+\code{.f} returns a data frame, a named list, a matrix, a vector (a column named \code{value}) or \code{NULL}
+(no rows). In a named list, what is not a vector, such as a model, becomes a list cell. Results
+combine as in \code{\link[vctrs:vec_rbind]{vctrs::vec_rbind()}}. The keys are put in front: \code{.f} may return them too, but
+changing them is an error. The result is not grouped.
+}
+
+\section{Errors}{
+
+An error in \code{.f} has the class \code{millrace_udf_error}. Its \verb{$parent} is the original condition,
+\verb{$key} is the group, and \verb{$data} holds the rows. The warning of \code{.on_error = "skip"} has the
+class \code{millrace_skip_warning}, with the \verb{$keys} that failed and their \verb{$errors}.
+}
+
+\section{Workers}{
+
+With \code{.parallel = TRUE}, \code{.f} runs in the R processes that \code{workers} of \code{\link[=mill_connect]{mill_connect()}} names.
+They start at first use, and are kept. The variables, helpers and packages that \code{.f} names are
+sent to each once. Output, messages and warnings arrive in the order of the pieces. A worker has
+copies, so \verb{<<-} changes nothing in your session, and it cannot read your lazy tables.
+
+A formula or function in a result keeps only the variables that it names, so a model does not
+hold on to its group through its environment.
+}
+
 \examples{
-as_mill(mtcars) |> mill_apply(function(d) list(slope = coef(lm(mpg ~ wt, d))[[2]]), .by = cyl)
+mtcars |> mill_apply(function(d) list(slope = coef(lm(mpg ~ wt, d))[[2]]), .by = cyl)
+
+fits <- mtcars |> mill_map(function(d) lm(mpg ~ wt, d), .by = cyl)
+coef(fits$`6`)
+
+mill_times(3, function(i) mean(rnorm(100)), .seed = 1)
+}
+\seealso{
+\code{\link[=mill_reduce]{mill_reduce()}}, \code{\link[=mill_rows]{mill_rows()}} and \code{\link[=mill_cogroup]{mill_cogroup()}}; \code{vignette("functions")}.
 }

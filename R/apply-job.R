@@ -1,0 +1,186 @@
+# A job is a user's function with its arguments and options. It runs on one chunk at a time, in the
+# same way in this session and on a worker.
+
+# `cut(chunk)` gives a chunk's pieces, and `finish(values, chunk, job)` makes the chunk's result
+# from the function's values. With `spread`, a piece is a list of arguments.
+new_job <- function(
+  .f,
+  args,
+  finish,
+  .parallel = FALSE,
+  .seed = NULL,
+  .on_error = "stop",
+  cut = cut_tibbles,
+  spread = FALSE,
+  call = caller_env()
+) {
+  fn <- check_function(.f, call = call)
+  check_flag(.parallel, call = call)
+  if (!is.null(.seed)) {
+    check_count(.seed, -.Machine$integer.max, .Machine$integer.max, call = call)
+  }
+  list(
+    fn = fn,
+    args = with_port(fn, args),
+    finish = finish,
+    cut = cut,
+    spread = spread,
+    parallel = .parallel,
+    seed = .seed,
+    skip = check_choice(.on_error, c("stop", "skip"), call = call) == "skip"
+  )
+}
+
+check_function <- function(x, arg = caller_arg(x), call = caller_env()) {
+  if (missing(x) || !(is.function(x) || is_formula(x, lhs = FALSE) || is_string(x))) {
+    mill_abort("{.arg {arg}} must be a function or a one-sided formula.", "argument", call = call)
+  }
+  with_mill_errors(as_function(x, env = parent_of(call)), verb_call(call))
+}
+
+# The environment from which the function with the frame `env` was called.
+parent_of <- function(env) {
+  do.call(parent.frame, list(), envir = env)
+}
+
+with_port <- function(fn, args) {
+  wants <- "port" %in% names(formals(fn))[-1] && !"port" %in% names(args)
+  if (wants) c(args, list(port = 0L)) else args
+}
+
+# The job's function, as a function of one piece.
+piece_caller <- function(job) {
+  .f <- job$fn
+  bind <- if (job$spread) {
+    function(...) function(piece) .f(piece$x, piece$y, ...)
+  } else if (length(job$args) > 0) {
+    function(...) function(piece) .f(piece, ...)
+  } else {
+    return(.f)
+  }
+  do.call(bind, job$args, quote = TRUE)
+}
+
+# A function that returns the result of each chunk from `read()` in turn, and then `NULL`.
+job_results <- function(job, read, run, con) {
+  read <- numbered_reader(read, job$seed)
+  outcomes <- if (job$parallel && can_use_workers(con)) {
+    worker_outcomes(job, read, run, con)
+  } else {
+    map_reader(read, function(chunk) run_chunk(job, chunk))
+  }
+  skipped <- list()
+  report <- function() {
+    found <- skipped
+    skipped <<- list()
+    warn_skipped(found, run$call)
+  }
+  on_run_end(run, report)
+  function() {
+    outcome <- outcomes()
+    if (is.null(outcome)) {
+      report()
+    } else if (!is.null(outcome$skipped)) {
+      skipped[[length(skipped) + 1L]] <<- outcome$skipped
+    }
+    outcome$result
+  }
+}
+
+# Gives the pieces of each chunk their `numbers`, and with a `seed` their random number streams.
+numbered_reader <- function(read, seed) {
+  count <- 0
+  stream <- if (!is.null(seed)) first_stream(seed)
+  map_reader(read, function(chunk) {
+    chunk$numbers <- count + seq_along(chunk$sizes)
+    count <<- count + length(chunk$sizes)
+    if (!is.null(stream)) {
+      chunk$seeds <- lapply(chunk$sizes, function(size) stream <<- parallel::nextRNGStream(stream))
+    }
+    chunk
+  })
+}
+
+first_stream <- function(seed) {
+  restore <- save_random_state()
+  on.exit(restore())
+  set.seed(seed, kind = "L'Ecuyer-CMRG", normal.kind = "Inversion", sample.kind = "Rejection")
+  globalenv()$.Random.seed
+}
+
+save_random_state <- function() {
+  state <- globalenv()$.Random.seed
+  kinds <- RNGkind()
+  function() {
+    if (is.null(state)) {
+      suppressWarnings(RNGkind(kinds[[1]], kinds[[2]], kinds[[3]]))
+      env_unbind(globalenv(), ".Random.seed")
+    } else {
+      env_poke(globalenv(), ".Random.seed", state)
+      # R keeps the generator's kind apart from its seed, and this makes it read both.
+      RNGkind()
+    }
+  }
+}
+
+# The `result` of a chunk, and the pieces that were `skipped`.
+run_chunk <- function(job, chunk) {
+  pieces <- job$cut(chunk)
+  .f <- piece_caller(job)
+  seeds <- chunk$seeds
+  if (!is.null(seeds)) {
+    restore <- save_random_state()
+    on.exit(restore())
+  }
+  values <- vector("list", length(pieces))
+  i <- 0L
+  call_rest <- function() {
+    while (i < length(pieces)) {
+      i <<- i + 1L
+      if (!is.null(seeds)) {
+        env_poke(globalenv(), ".Random.seed", seeds[[i]])
+      }
+      values[i] <<- list(forceAndCall(1, .f, pieces[[i]]))
+    }
+  }
+  if (!job$skip) {
+    withCallingHandlers(call_rest(), error = function(cnd) {
+      udf_abort(cnd, job$label %||% "`.f`", vec_slice(chunk$keys, i), pieces[[i]])
+    })
+    return(list(result = job$finish(values, chunk, job)))
+  }
+  failed <- integer()
+  errors <- list()
+  while (i < length(pieces)) {
+    tryCatch(call_rest(), error = function(cnd) {
+      failed[[length(failed) + 1L]] <<- i
+      errors[[length(errors) + 1L]] <<- cnd
+    })
+  }
+  if (length(failed) == 0) {
+    return(list(result = job$finish(values, chunk, job)))
+  }
+  keys <- vec_slice(chunk$keys %||% data_frame(piece = chunk$numbers), failed)
+  chunk$keys <- vec_slice(chunk$keys, -failed)
+  skipped <- list(keys = keys, errors = errors)
+  list(result = job$finish(values[-failed], chunk, job), skipped = skipped)
+}
+
+warn_skipped <- function(skipped, call) {
+  if (length(skipped) == 0) {
+    return()
+  }
+  keys <- vec_rbind(!!!lapply(skipped, .subset2, "keys"))
+  errors <- unlist(lapply(skipped, .subset2, "errors"), recursive = FALSE)
+  shown <- seq_len(min(length(errors), 10L))
+  describe <- function(i) {
+    paste0(format_key(vec_slice(keys, i)), ": ", conditionMessage(errors[[i]]))
+  }
+  message <- c(
+    cli::pluralize("`.f` failed {length(errors)} time{?s}, and those rows were skipped."),
+    set_names(vapply(shown, describe, ""), "x"),
+    i = if (length(errors) > length(shown)) "The rest are in this warning's `$keys` and `$errors`."
+  )
+  class <- c("millrace_skip_warning", "millrace_warning")
+  warn(message, class, keys = keys, errors = errors, call = verb_call(call))
+}

@@ -1,0 +1,1 @@
+can_use_workers <- function(con) FALSE
