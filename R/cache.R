@@ -1,24 +1,203 @@
-#' Run a query and keep its result in the engine
+# Tables whose rows the engine holds.
+#
+# Their handles look up a *slot*, so that replacing or releasing it reaches every copy of the
+# handle. A verb takes the step that is in the slot, and so keeps those rows for as long as it lives.
+
+#' Keep a query's result in the engine
 #'
-#' The new table has no lineage, so a round of a loop costs only its own work. It shares the
-#' columns that did not change with the table that it came from.
+#' `compute()` runs the query now, and `mill_cache()` when its rows are first needed. Either way
+#' it runs once: rows beyond the connection's memory limit go to disk. The new table has no
+#' lineage, so a round of a loop costs only its own work, and it shares the columns that did not
+#' change with the table that it came from. Tables that nothing refers to are freed by themselves.
+#'
+#' `mill_uncache()` releases a table now, and removes its name. Tables that you have already made
+#' from it keep the rows that they need. After that a table from `mill_cache()` is a plain query
+#' again, unless it read another cache; using any other released table is an error.
 #'
 #' @param x A lazy table.
+#' @param name A name for [tbl()][copy_to.mill_connection()]. It replaces any table of that name,
+#'   even one that `x` reads.
 #' @param ... Not used.
-#' @return A lazy table.
+#' @inheritParams as_mill
+#' @return A lazy table; for `mill_uncache()`, `x` invisibly. `mill_cached()` returns a tibble with
+#'   each held table's `name`, its `rows`, and its `bytes`, of which some may be `on_disk`. A shared
+#'   column counts in each table. A cache that is yet to be used has `NA` rows.
 #' @exportS3Method dplyr::compute
 #' @examples
 #' library(dplyr)
-#' as_mill(mtcars) |> mutate(kpl = mpg * 0.425) |> compute()
-compute.tbl_mill <- function(x, ...) {
-  with_frame(x, function(frame) frame_tbl(renumber(settle(materialise(frame)))))
+#' con <- mill_connect()
+#' cars <- as_mill(mtcars, con = con) |> mutate(kpl = mpg * 0.425) |> compute("cars")
+#' heavy <- cars |> filter(wt > 3) |> mill_cache()
+#' count(heavy, cyl)
+#' mill_cached(con)
+#' mill_uncache(heavy)
+compute.tbl_mill <- function(x, name = NULL, ...) {
+  if (!is.null(name)) {
+    check_table_name(name)
+  }
+  step <- held_step(with_frame(x, keep_rows))
+  if (is.null(name)) slot_tbl(new_slot(step)) else name_table(step, name)
 }
 
-# A materialised frame that has forgotten the columns that it no longer has.
-renumber <- function(frame) {
+#' @rdname compute.tbl_mill
+#' @export
+mill_cache <- function(x) {
+  query <- step_of(as_mill(x))
+  check_open(query$con, current_env())
+  slot <- new_slot(cache_step(query))
+  # A loop of caches must not keep those of all its rounds.
+  slot$query <- if (!query$reads_cache) query
+  slot_tbl(slot)
+}
+
+#' @rdname compute.tbl_mill
+#' @export
+mill_uncache <- function(x) {
+  if (!inherits(x, "tbl_mill")) {
+    mill_abort("{.arg x} must be a lazy table, not {.obj_type_friendly {x}}.", "argument")
+  }
+  slot <- slot_of(x)
+  if (!is.null(slot) && slot$held) {
+    size <- slot_size(slot)
+    if (!is.na(slot$name)) {
+      env_unbind(slot$con$tables, slot$name)
+    }
+    slot$step <- slot$query
+    slot$held <- FALSE
+    if (size$on_disk > 0 || size$bytes > least_garbage) {
+      gc(verbose = FALSE)
+    }
+  }
+  invisible(x)
+}
+
+#' @rdname compute.tbl_mill
+#' @export
+mill_cached <- function(con = NULL) {
+  con <- connection_or_default(con)
+  gc(verbose = FALSE)
+  none <- tibble::tibble(name = character(), rows = double(), bytes = double(), on_disk = double())
+  vec_rbind(none, !!!lapply(held_slots(con), slot_size))
+}
+
+# Runs a live frame, and returns one that reads the result and has forgotten all else.
+keep_rows <- function(frame) {
+  free_dead_tables(frame$con)
+  frame <- settle(materialise(frame, frame$ids))
   old <- unique(frame$ids)
   frame$ids[] <- match(frame$ids, old)
   frame$types <- frame$types[old]
-  frame$loose <- NULL
-  set_table(frame, seq_along(old), frame$stored[old], frame$rows)
+  frame$loose <- frame$held <- frame$run <- NULL
+  frame$provisional <- FALSE
+  columns <- lapply(frame$stored[old], function(column) {
+    column$owner <- column$owner %||% frame$con
+    column
+  })
+  set_table(frame, seq_along(old), columns, frame$rows)
+}
+
+held_step <- function(frame) {
+  step <- new_step(frame$con, frame = frame)
+  step$computed <- step$serial
+  step
+}
+
+# A step that becomes a held table when it is first bound to rows.
+cache_step <- function(query) {
+  sketch <- if (!is.null(query$frame)) as_provisional(query$frame)
+  step <- new_step(query$con, list(query), frame = sketch, call = quote(mill_cache()))
+  step$reads_cache <- TRUE
+  step$calls_r <- FALSE
+  rm(query, sketch)
+  step$bind <- function(frame) {
+    # A query inside one of this run's functions may have got there first.
+    if (!is_exact(step)) {
+      step$frame <- keep_rows(frame)
+      step$inputs <- list()
+      step$branched <- FALSE
+    }
+    step$frame
+  }
+  step
+}
+
+new_slot <- function(step, name = NA_character_) {
+  con <- step$con
+  slot <- list2env(list(step = step, name = name, con = con, held = TRUE), parent = emptyenv())
+  if (is.null(con$slots)) {
+    con$slots <- list()
+    on_disconnect(con, slot_releaser(con))
+  }
+  if (length(con$slots) > (con$slots_when_swept %||% 0) * 2 + 64) {
+    con$slots_when_swept <- length(held_slots(con))
+  }
+  con$slots[[length(con$slots) + 1L]] <- new_weakref(slot)
+  slot
+}
+
+# The slots that are still in use. It forgets the others.
+held_slots <- function(con) {
+  slots <- lapply(con$slots, wref_key)
+  held <- vapply(slots, function(slot) !is.null(slot) && slot$held, NA)
+  con$slots <- con$slots[held]
+  slots[held]
+}
+
+slot_releaser <- function(con) {
+  force(con)
+  function() {
+    for (slot in held_slots(con)) {
+      own <- Filter(function(column) identical(column$owner, con), slot$step$frame$stored)
+      made <- Filter(function(column) is.null(column$value), own)
+      engine(.Call(wrap__rust_free, lapply(made, .subset2, "handle")))
+    }
+  }
+}
+
+slot_tbl <- function(slot) {
+  force(slot)
+  new_tbl_mill(function() {
+    slot$step %||%
+      mill_abort("This table was released by {.fn mill_uncache}.", "state", call = NULL)
+  })
+}
+
+# The slot that a handle looks at now, if any.
+slot_of <- function(x) {
+  find <- .subset2(x, "step")
+  if (is.function(find)) {
+    handle <- environment(find)
+    handle[["slot"]] %||% handle$con$tables[[handle$name]]
+  }
+}
+
+slot_size <- function(slot) {
+  step <- slot$step
+  filled <- is_exact(step) && length(step$inputs) == 0
+  columns <- if (filled) step$frame$stored
+  sizes <- engine(.Call(wrap__rust_sizes, lapply(columns, .subset2, "handle")))
+  lent <- vapply(columns, function(x) if (is.null(x$value)) 0 else utils::object.size(x$value), 0)
+  rows <- if (filled) as.double(step$frame$rows) else NA_real_
+  bytes <- sum(sizes$memory, sizes$disk, lent)
+  new_tibble(list(name = slot$name, rows = rows, bytes = bytes, on_disk = sum(sizes$disk)), 1L)
+}
+
+# Fewer bytes than this are not worth a garbage collection.
+least_garbage <- 4e6
+
+# R's collector can't see the engine's memory, so it is run when that has grown enough since the
+# last time: by a share of what was alive then, or of the room that the limit leaves.
+free_dead_tables <- function(con) {
+  usage <- function() engine(.Call(wrap__rust_memory, con$settings))
+  held <- function(now = usage()) now$stored + now$on_disk
+  now <- usage()
+  alive <- con$alive <- min(con$alive %||% 0, held(now))
+  allowed <- max(min(6.4e7 + alive / 2, (now$limit / 2 - alive) / 3), least_garbage)
+  if (held(now) > alive + allowed) {
+    gc(verbose = FALSE, full = FALSE)
+    if (held() > alive + allowed / 2) {
+      gc(verbose = FALSE)
+      con$alive <- held()
+    }
+  }
 }

@@ -97,7 +97,12 @@ schema_of <- function(x, typed = FALSE, call = caller_env()) {
   }
   run <- new_run(verb_call(call))
   on.exit(if (is.null(step$primed)) end_run(run))
-  step$primed <- live_frame(step, run, frugal = TRUE)
+  live <- live_frame(step, run, frugal = TRUE)
+  # A cache has filled itself.
+  if (is_exact(step)) {
+    return(step$frame)
+  }
+  step$primed <- live
   sketch <- list(op = "host", callback = identity, ids = unname(step$primed$ids))
   frame <- set_source(step$primed, sketch)
   frame$run <- NULL

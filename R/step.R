@@ -7,17 +7,29 @@ new_tbl_mill <- function(step) {
   structure(list(step = step), class = c("tbl_mill", "tbl"))
 }
 
-# A named table holds a function, which finds the step that has the name now.
+# A held or named table has a function, which finds its step as it is now (see cache.R).
 step_of <- function(x) {
   step <- .subset2(x, "step")
   if (is.function(step)) step() else step
 }
 
+# A step knows this of its lineage: whether it is `branched`, whether it `reads_cache`, and the
+# `serial` of the latest table in it that was `computed`.
 new_step <- function(con, inputs = list(), bind = NULL, frame = NULL, call = NULL, ...) {
-  the$steps <- the$steps + 1
-  branched <- length(inputs) > 1 || (length(inputs) == 1 && inputs[[1]]$branched)
-  fields <- list(con = con, inputs = inputs, bind = bind, frame = frame, call = call, ...)
-  list2env(c(fields, list(serial = the$steps, branched = branched)), parent = emptyenv())
+  step <- list2env(
+    list(con = con, inputs = inputs, bind = bind, frame = frame, call = call, ...),
+    parent = emptyenv()
+  )
+  step$serial <- the$steps <- the$steps + 1
+  step$branched <- length(inputs) > 1
+  step$reads_cache <- FALSE
+  step$computed <- 0
+  for (input in inputs) {
+    step$branched <- step$branched || input$branched
+    step$reads_cache <- step$reads_cache || input$reads_cache
+    step$computed <- max(step$computed, input$computed)
+  }
+  step
 }
 
 # A table that starts from a frame, and so has no lineage.

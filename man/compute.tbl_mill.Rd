@@ -2,23 +2,51 @@
 % Please edit documentation in R/cache.R
 \name{compute.tbl_mill}
 \alias{compute.tbl_mill}
-\title{Run a query and keep its result in the engine}
+\alias{mill_cache}
+\alias{mill_uncache}
+\alias{mill_cached}
+\title{Keep a query's result in the engine}
 \usage{
-\method{compute}{tbl_mill}(x, ...)
+\method{compute}{tbl_mill}(x, name = NULL, ...)
+
+mill_cache(x)
+
+mill_uncache(x)
+
+mill_cached(con = NULL)
 }
 \arguments{
 \item{x}{A lazy table.}
 
+\item{name}{A name for \link[=copy_to.mill_connection]{tbl()}. It replaces any table of that name,
+even one that \code{x} reads.}
+
 \item{...}{Not used.}
+
+\item{con}{A connection from \code{\link[=mill_connect]{mill_connect()}}, or \code{NULL} for the default one.}
 }
 \value{
-A lazy table.
+A lazy table; for \code{mill_uncache()}, \code{x} invisibly. \code{mill_cached()} returns a tibble with
+each held table's \code{name}, its \code{rows}, and its \code{bytes}, of which some may be \code{on_disk}. A shared
+column counts in each table. A cache that is yet to be used has \code{NA} rows.
 }
 \description{
-The new table has no lineage, so a round of a loop costs only its own work. It shares the
-columns that did not change with the table that it came from.
+\code{compute()} runs the query now, and \code{mill_cache()} when its rows are first needed. Either way
+it runs once: rows beyond the connection's memory limit go to disk. The new table has no
+lineage, so a round of a loop costs only its own work, and it shares the columns that did not
+change with the table that it came from. Tables that nothing refers to are freed by themselves.
+}
+\details{
+\code{mill_uncache()} releases a table now, and removes its name. Tables that you have already made
+from it keep the rows that they need. After that a table from \code{mill_cache()} is a plain query
+again, unless it read another cache; using any other released table is an error.
 }
 \examples{
 library(dplyr)
-as_mill(mtcars) |> mutate(kpl = mpg * 0.425) |> compute()
+con <- mill_connect()
+cars <- as_mill(mtcars, con = con) |> mutate(kpl = mpg * 0.425) |> compute("cars")
+heavy <- cars |> filter(wt > 3) |> mill_cache()
+count(heavy, cyl)
+mill_cached(con)
+mill_uncache(heavy)
 }

@@ -1,7 +1,24 @@
 //! The passes over a table that fit a model.
 
 use extendr_api::prelude::*;
+use millrace_engine::model::pass;
+use millrace_engine::plan::Plan;
+
+use crate::session::{context, entry};
+use crate::spec::parse;
+
+/// Folds the rows of a plan into a `matrix`, and `totals` with their `names`.
+#[extendr]
+fn rust_model_pass(plan: Robj, settings: Robj, model: Robj) -> Robj {
+    entry(|| {
+        let plan = Plan::parse(&parse(&plan)?)?;
+        let folded = pass(plan, &parse(&model)?, &context(&parse(&settings)?)?)?;
+        let (names, totals): (Vec<_>, Vec<_>) = folded.totals.named().into_iter().unzip();
+        Ok(list!(matrix = folded.matrix(), names = names, totals = totals).into())
+    })
+}
 
 extendr_module! {
     mod model;
+    fn rust_model_pass;
 }

@@ -1,1 +1,12 @@
-//! Fits linear and generalised linear models in passes over a stream.
+//! Fits generalised linear models. A round of IRLS is one parallel fold over a table, whose state
+//! depends on the number of columns alone. The host solves the small system between rounds.
+
+mod design;
+mod family;
+mod link;
+mod pass;
+mod squares;
+mod totals;
+
+pub use pass::{Folded, pass};
+pub use totals::Totals;

@@ -1,5 +1,7 @@
 //! Operators that loop.
 
+mod repeat;
+
 use crate::plan::NodeEntry;
 
-pub const NODES: &[NodeEntry] = &[];
+pub const NODES: &[NodeEntry] = &[("while", |spec| Ok(Box::new(repeat::Repeat::parse(spec)?)))];

@@ -1,0 +1,90 @@
+#' Named tables
+#'
+#' `copy_to()` gives a table a name in a connection's catalogue, and `tbl()` finds it. The handle
+#' follows its name: after [`compute(x, name)`][compute.tbl_mill()] it shows the new rows. Applying
+#' a verb pins the rows that it has at that moment.
+#'
+#' @param dest,src A connection from [mill_connect()].
+#' @param df A data frame, whose numbers are not copied, or a lazy table.
+#' @param name,from The table's name.
+#' @param memory If `FALSE`, a lazy table is not computed: its query runs on each use.
+#' @param overwrite Whether to replace a table of that name.
+#' @param ... Not used.
+#' @return A lazy table.
+#' @exportS3Method dplyr::copy_to
+#' @examples
+#' library(dplyr)
+#' con <- mill_connect()
+#' state <- copy_to(con, tibble(n = c(2, 9), x = 1), "state")
+#' while (max(abs(state$x^2 - state$n)) > 1e-10) {
+#'   compute(mutate(state, x = (x + n / x) / 2), "state")
+#' }
+#' tbl(con, "state")
+copy_to.mill_connection <- function(
+  dest,
+  df,
+  name = deparse1(substitute(df)),
+  overwrite = FALSE,
+  ...,
+  memory = TRUE
+) {
+  check_table_name(name)
+  check_flag(memory)
+  check_flag(overwrite)
+  check_open(dest, current_env())
+  if (!overwrite && !is.null(dest$tables[[name]])) {
+    hint <- "Use {.code overwrite = TRUE} to replace it."
+    mill_abort(c("The table {.val {name}} already exists.", i = hint), "argument")
+  }
+  x <- as_mill(df, con = dest)
+  if (!identical(step_of(x)$con, dest)) {
+    x <- as_mill(collect.tbl_mill(x), con = dest)
+  }
+  if (memory) compute.tbl_mill(x, name) else name_table(step_of(x), name)
+}
+
+#' @rdname copy_to.mill_connection
+#' @exportS3Method dplyr::tbl
+tbl.mill_connection <- function(src, from, ...) {
+  check_table_name(from)
+  named_step(src, from, current_env())
+  named_tbl(src, from)
+}
+
+#' @exportS3Method dplyr::src_tbls
+src_tbls.mill_connection <- function(x, ...) {
+  sort(names(x$tables))
+}
+
+check_table_name <- function(x, arg = caller_arg(x), call = caller_env()) {
+  if (!is_string(x) || !nchar(x, "bytes") %in% 1:1000) {
+    mill_abort("{.arg {arg}} must be a string of 1 to 1,000 bytes.", "argument", call = call)
+  }
+}
+
+name_table <- function(step, name) {
+  slot <- step$con$tables[[name]]
+  if (is.null(slot)) {
+    assign(name, new_slot(step, name), step$con$tables)
+  } else {
+    slot$step <- step
+  }
+  named_tbl(step$con, name)
+}
+
+named_tbl <- function(con, name) {
+  force(con)
+  force(name)
+  new_tbl_mill(function() named_step(con, name))
+}
+
+named_step <- function(con, name, call = NULL) {
+  check_open(con, call)
+  slot <- con$tables[[name]]
+  if (is.null(slot)) {
+    known <- src_tbls.mill_connection(con)
+    hint <- if (length(known) > 0) "The connection has {.val {known}}."
+    mill_abort(c("There is no table called {.val {name}}.", i = hint), "state", call = call)
+  }
+  slot$step
+}

@@ -1,0 +1,223 @@
+//! Repeats assignments on each row while its test is true.
+//!
+//! A strip of rows goes through all its rounds while it is in the CPU's cache. Rows leave the strip
+//! as they finish, so nothing is computed, and no warning raised, for a row that has stopped.
+
+use std::sync::Arc;
+
+use crate::data::{Batch, Column, Id, Ids};
+use crate::error::Result;
+use crate::exec::task::{check, par_map, ranges, warn};
+use crate::exec::{Context, Morsel, Stream};
+use crate::expr::Expr;
+use crate::functions::vectorised;
+use crate::plan::{Names, Node};
+use crate::spec::Spec;
+
+const STRIP_ROWS: usize = 2048;
+
+pub struct Repeat {
+    /// The loop's variables, which are also its results.
+    ids: Vec<Id>,
+    /// The columns that give the variables their values before the first round.
+    start: Vec<Id>,
+    /// The columns that give them their values after each round.
+    next: Vec<Id>,
+    test: Expr,
+    body: Vec<(Id, Expr)>,
+    times: usize,
+}
+
+/// The rows of a strip that have left the loop.
+struct Finished {
+    /// For each variable, its last values in the order that their rows left.
+    pieces: Vec<Vec<Column>>,
+    /// For each row of the strip, its place in that order.
+    places: Vec<u32>,
+    count: u32,
+}
+
+impl Finished {
+    fn add(&mut self, values: Vec<Column>, rows: impl Iterator<Item = u32>) {
+        self.pieces.iter_mut().zip(values).for_each(|(pieces, value)| pieces.push(value));
+        for row in rows {
+            self.places[row as usize] = self.count;
+            self.count += 1;
+        }
+    }
+
+    fn in_row_order(self) -> Result<Vec<Column>> {
+        self.pieces.iter().map(|pieces| Ok(Column::concat(pieces)?.take(&self.places))).collect()
+    }
+}
+
+/// The rows whose flag is true, and the others. It has no branch to mispredict.
+fn partition(flags: &[i32]) -> (Vec<u32>, Vec<u32>) {
+    let (mut going, mut stopped, mut kept) = (vec![0; flags.len()], vec![0; flags.len()], 0);
+    for (row, &flag) in flags.iter().enumerate() {
+        going[kept] = row as u32;
+        stopped[row - kept] = row as u32;
+        kept += usize::from(flag == 1);
+    }
+    going.truncate(kept);
+    stopped.truncate(flags.len() - kept);
+    (going, stopped)
+}
+
+impl Repeat {
+    pub fn parse(spec: &Spec) -> Result<Self> {
+        let assignment = |item: &Spec| Ok((item.get("ids").id()?, Expr::parse(item.get("expr"))?));
+        Ok(Repeat {
+            ids: spec.get("ids").ids()?,
+            start: spec.get("start").ids()?,
+            next: spec.get("next").ids()?,
+            test: Expr::parse(spec.get("test"))?,
+            body: spec.get("body").items().map(assignment).collect::<Result<_>>()?,
+            times: spec.get("times").count()?,
+        })
+    }
+
+    /// The columns that a round starts with: the variables, and others that it reads.
+    fn carried(&self) -> Ids {
+        let mut ids = self.test.reads();
+        ids.extend(self.ids.iter().chain(&self.next));
+        ids.extend(self.body.iter().flat_map(|(_, expr)| expr.reads()));
+        ids.retain(|id| self.body.iter().all(|(made, _)| made != id));
+        ids
+    }
+
+    fn assign(&self, batch: &mut Batch, from: &[Id]) -> Result<()> {
+        let values = batch.get_all(from)?;
+        self.ids.iter().zip(values).for_each(|(&id, value)| batch.set(id, value));
+        Ok(())
+    }
+
+    /// The last values of the variables.
+    fn finish_strip(&self, mut live: Batch, carried: &Ids) -> Result<Vec<Column>> {
+        let mut rows: Vec<u32> = (0..live.rows() as u32).collect();
+        let pieces = vec![Vec::new(); self.ids.len()];
+        let mut finished = Finished { pieces, places: rows.clone(), count: 0 };
+        for round in 0.. {
+            check()?;
+            let test = self.test.evaluate(&live)?;
+            let flags: &[i32] = test.cells()?;
+            let going = vectorised(
+                #[inline(always)]
+                || flags.iter().fold(0, |count, &flag| count + u32::from(flag == 1)),
+            );
+            if going == 0 {
+                break;
+            }
+            if round == self.times {
+                warn(&format!("`.cond` was still true for some rows after `.times` = {round}."));
+                break;
+            }
+            if (going as usize) < rows.len() {
+                let (going, stopped) = partition(flags);
+                let values = live.get_all(&self.ids)?.into_iter().map(|x| x.take(&stopped));
+                finished.add(values.collect(), stopped.iter().map(|&at| rows[at as usize]));
+                rows = going.iter().map(|&at| rows[at as usize]).collect();
+                live = live.take(&going);
+            }
+            for (id, expr) in &self.body {
+                live.set(*id, expr.evaluate(&live)?);
+            }
+            self.assign(&mut live, &self.next)?;
+            live = live.retain(carried);
+        }
+        finished.add(live.get_all(&self.ids)?, rows.into_iter());
+        finished.in_row_order()
+    }
+
+    fn apply(&self, mut batch: Batch) -> Result<Batch> {
+        self.assign(&mut batch, &self.start)?;
+        let carried = self.carried();
+        let live = batch.clone().retain(&carried);
+        let strips = par_map(ranges(live.rows(), STRIP_ROWS), |rows| {
+            self.finish_strip(live.slice(rows), &carried)
+        })?;
+        for (at, &id) in self.ids.iter().enumerate() {
+            let parts: Vec<_> = strips.iter().map(|strip| strip[at].clone()).collect();
+            batch.set(id, Column::concat(&parts)?);
+        }
+        Ok(batch)
+    }
+}
+
+impl Node for Repeat {
+    fn describe(&self, names: &Names) -> String {
+        let body: Vec<_> = self.body.iter().map(|(_, expr)| expr.describe(names)).collect();
+        let (test, variables) = (self.test.describe(names), names.list(&self.ids));
+        format!("while {test}, update {variables}: {}", body.join("; "))
+    }
+
+    fn prune(&mut self, needed: &mut Ids) -> bool {
+        let used = self.ids.iter().any(|id| needed.contains(id));
+        if used {
+            needed.extend(self.carried().iter().chain(&self.start));
+            needed.retain(|id| !self.ids.contains(id));
+        }
+        used
+    }
+
+    fn commutes_with_filter(&self, reads: &Ids) -> bool {
+        !self.ids.iter().any(|id| reads.contains(id))
+    }
+
+    fn commutes_with_limit(&self) -> bool {
+        true
+    }
+
+    fn run(self: Box<Self>, input: Stream, keep: Arc<Ids>, context: &Context) -> Result<Stream> {
+        // Even one row may loop for ever. Each morsel counts as a full one, so that the pool runs
+        // it and the driver stays free to be interrupted.
+        let full = context.settings.batch_rows;
+        let morsel = move |batch: Batch| Morsel::pending(full, move |emit| emit(batch));
+        let input = input.in_order(|batches| batches.map(move |batch| batch.map(morsel)));
+        Ok(input.map(move |batch| Ok(self.apply(batch)?.retain(&keep))))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::error::Error;
+    use crate::exec::task;
+    use crate::testing::*;
+
+    /// Doubles `a` while it is below `b`.
+    fn doubling(factor: i32, times: i32) -> Spec {
+        fields([
+            ("op", string("while")),
+            ("ids", numbers([3])),
+            ("start", numbers([1])),
+            ("next", numbers([4])),
+            ("test", call("<", [col(3), col(2)])),
+            ("body", list([project(4, "a", call("*", [col(3), lit(factor)]))])),
+            ("times", numbers([times])),
+        ])
+    }
+
+    #[test]
+    fn each_row_stops_by_itself() {
+        let result = run(&plan_over_ab(vec![doubling(2, 100)], [3]));
+        assert_eq!(integers(result.get(3).unwrap()), [8, 8, 12, 8, 10]);
+    }
+
+    #[test]
+    fn only_a_row_that_is_cut_short_warns() {
+        let warnings = |times| {
+            task::run(None, || Ok(run(&plan_over_ab(vec![doubling(2, times)], [3])))).warnings
+        };
+        assert_eq!([warnings(2).len(), warnings(3).len()], [1, 0]);
+    }
+
+    #[test]
+    fn the_host_stops_an_endless_loop_on_one_row() {
+        let context = context_stopping();
+        let node = Repeat { times: usize::MAX, ..Repeat::parse(&doubling(1, 0)).unwrap() };
+        let input = Stream::of_batch(&context, Batch::new(1, [(1, ints([1])), (2, ints([2]))]));
+        let output = Box::new(node).run(input, Arc::default(), &context).unwrap();
+        assert_eq!(output.concat().unwrap_err(), Error::Stopped);
+    }
+}
