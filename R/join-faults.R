@@ -25,7 +25,7 @@ join_warn <- function(kind, message, call, .envir = caller_env()) {
 
 format_rows <- function(rows) {
   shown <- sprintf("%.0f", utils::head(rows, 5))
-  toString(c(shown, if (length(rows) > 5) sprintf("and %d more", length(rows) - 5L)))
+  toString(c(shown, if (length(rows) > 5) "and more"))
 }
 
 multiple_line <- function(row, of) {

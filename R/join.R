@@ -64,6 +64,14 @@ add_second_input <- function(x, y, node, types) {
   x
 }
 
+# Gives a side a `marker`: the id of a column that is `TRUE`, and so after a join tells a match.
+with_marker <- function(side) {
+  added <- add_hidden(side$frame, list(matched = ir_constant(TRUE)))
+  side$frame <- added$frame
+  side$marker <- c(matched = added$ids)
+  side
+}
+
 # The sides of a join on the columns with these names, in the types that they have in common.
 key_sides <- function(x, y, x_names, y_names = x_names) {
   sides <- new_sides(list(x, y), list(x$ids[x_names], y$ids[y_names]))

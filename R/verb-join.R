@@ -9,7 +9,11 @@
 #' [dplyr::rows_insert()] and its kin. `y` is a lazy table or a plain data frame, and `copy` is
 #' not needed.
 #'
-#' The engine holds `y` and streams `x` past it, so make the larger table `x` where you can.
+#' The engine holds `y` and streams `x` past it, so make the larger table `x` where you can. If `y`
+#' exceeds the memory budget, both tables go to disk in parts, by their equality keys, and the rows
+#' still come in dplyr's order. Without such a key, `y` is read once for each block of `x`. Only
+#' where another condition follows a `closest()` must a part of `y` fit in memory, so write
+#' `closest()` last.
 #'
 #' A misspelt key, or keys of incompatible types, are an error at the verb. What depends on the
 #' rows, such as `relationship` and `unmatched`, is checked when the query runs, on the rows that
@@ -26,7 +30,9 @@
 NULL
 
 mutating_join <- function(label, keeps) {
-  function(
+  # A full join drops no rows, and so has no such argument.
+  unmatched <- "drop"
+  method <- function(
     x,
     y,
     by = NULL,
@@ -66,6 +72,10 @@ mutating_join <- function(label, keeps) {
       )
     })
   }
+  if (all(c("x", "y") %in% keeps)) {
+    formals(method)$unmatched <- NULL
+  }
+  method
 }
 
 # A join whose result has the columns of both tables. `names` comes from `joined_names()`.
@@ -74,9 +84,29 @@ join_columns <- function(sides, names, label, keeps, ...) {
   ids <- sides[[1]]$frame$ids
   ids[names(keys$x)] <- keys$x
   brought <- set_names(sides[[2]]$frame$ids[names$y], names(names$y))
-  merged <- if ("y" %in% keeps) keys
+  merged <- NULL
+  if ("y" %in% keeps) {
+    nameless <- without_row_names(sides[[2]]$frame, keys$y)
+    sides[[2]]$frame <- nameless$frame
+    merged <- list(x = keys$x, y = nameless$ids)
+  }
   sides[[1]]$frame$ids <- set_names(ids, names$x)
   regroup(join_frames(sides, label, keeps, brought, merged, ...))
+}
+
+# The keys that `y` fills in bring their values, and leave their names behind.
+without_row_names <- function(frame, ids) {
+  named <- which(vapply(
+    frame$types[ids],
+    function(type) !is.null(names(type)) && !is.data.frame(type),
+    NA
+  ))
+  blank <- function(x) vec_set_names(x, character(vec_size(x)))
+  irs <- lapply(ids[named], function(id) {
+    ir_in_r(blank, list(ir_column(frame, id)), frame$types[[id]], "drop a key's names")
+  })
+  added <- add_hidden(frame, irs)
+  list(frame = added$frame, ids = replace(ids, named, added$ids))
 }
 
 #' @exportS3Method dplyr::inner_join

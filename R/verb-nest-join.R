@@ -24,19 +24,24 @@ nest_join.tbl_mill <- function(
     by <- resolve(names(x$ids), names(y$ids))
     sides <- key_sides(x, y, by$x, by$y)
     keys <- sides[[1]]$ids[unique(by$x)]
+    sides[[2]] <- with_marker(sides[[2]])
+    kept <- y$ids[joined_names(names(x$ids), names(y$ids), by, keep, c("", ""))$y]
     joined <- plan_join(
       sides,
       "nest join",
       keeps,
-      y$ids[joined_names(names(x$ids), names(y$ids), by, keep, c("", ""))$y],
+      c(sides[[2]]$marker, kept),
       op = by$op,
       closest = by$closest,
       na_matches = na_matches,
       faults = faults,
       call = quote(nest_join())
     )
-    types <- column_types(joined$y, joined$node$names)
-    nest <- nester(types, template %||% dress(frame_ptype(y), regroup(y)))
+    types <- joined$types
+    nest <- nester(
+      set_names(types[-1], names(kept)),
+      template %||% dress(frame_ptype(y), regroup(y))
+    )
     id <- max(next_ids(joined$x, length(types) + 1L))
     node <- list(op = "nest_join", join = joined$node, nest = nest, ids = id, names = name)
     frame <- add_second_input(joined$x, joined$y, node, c(types, list(list())))
@@ -47,7 +52,7 @@ nest_join.tbl_mill <- function(
 
 # `types` are those of the tables' columns, and `template` has their class and grouping.
 nester <- function(types, template) {
-  types <- c(list(integer(), integer()), types)
+  types <- c(list(integer(), logical()), types)
   plain <- setequal(names(attributes(template)), c("names", "row.names", "class")) &&
     (identical(class(template), "data.frame") || identical(class(template)[[1]], "tbl_df"))
   function(batch) {

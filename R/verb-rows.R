@@ -66,9 +66,8 @@ update_rows <- function(x, y, by, faults, call, patch = FALSE, keeps = c("matche
   values <- setdiff(names(y$ids), by)
   fitted <- fit_columns(x, y, c(values, if ("y" %in% keeps) by))
   sides <- key_sides(fitted$x, fitted$y, by)
-  hit <- add_hidden(sides[[2]]$frame, list(matched = ir_constant(TRUE)))
-  sides[[2]]$frame <- hit$frame
-  brought <- c(hit$ids, hit$frame$ids[values])
+  sides[[2]] <- with_marker(sides[[2]])
+  brought <- c(sides[[2]]$marker, sides[[2]]$frame$ids[values])
   names(brought) <- utils::tail(make.unique(c(names(x$ids), "matched", values)), length(brought))
   merged <- if ("y" %in% keeps) list(x = fitted$x$ids[by], y = fitted$y$ids[by])
   faults$y_duplicated <- rows_fault("{.arg y} must have unique keys.")
@@ -81,12 +80,22 @@ update_rows <- function(x, y, by, faults, call, patch = FALSE, keeps = c("matche
 }
 
 ir_updated <- function(old, new, matched, patch) {
-  if (patch && ir_kind(old) == "object") {
-    new <- ir_in_r(dplyr::coalesce, list(old, new), old$type, "coalesce()")
-  } else if (patch) {
+  if (ir_kind(old) == "object") {
+    update <- if (patch) patch_values else update_values
+    return(ir_in_r(update, list(old, new, matched), old$type, "update a column"))
+  }
+  if (patch) {
     new <- ir_scalar("coalesce", list(old, new), old$type)
   }
   ir_scalar("case_when", list(matched, new, old), old$type)
+}
+
+update_values <- function(old, new, matched) {
+  vec_assign(old, which(matched), vec_slice(new, which(matched)))
+}
+
+patch_values <- function(old, new, matched) {
+  update_values(old, dplyr::coalesce(old, new), matched)
 }
 
 #' @exportS3Method dplyr::rows_append

@@ -1,12 +1,17 @@
 # Set operations on whole rows.
 
 # `combine` takes the sides of the two tables, which offer all their columns in like types.
-set_step <- function(x, y, combine, ..., call = caller_env()) {
+# Columns keep the attributes of `x` if the result has only its `own` rows.
+set_step <- function(x, y, combine, ..., .own = FALSE, call = caller_env()) {
   with_mill_errors(check_dots_empty0(...), verb_call(call))
   add_step(x, others = list(second_table(y, x, call = call)), call = call, function(x, y) {
     check_same_columns(names(x$ids), names(y$ids))
     sides <- new_sides(list(x, y), list(x$ids, y$ids[names(x$ids)]))
-    sides <- lapply(sides, cast_side, stacked_types(sides))
+    types <- stacked_types(sides)
+    if (.own) {
+      types <- Map(function(x, to) type_of(vec_cast(x, to)), sides[[1]]$types, types)
+    }
+    sides <- lapply(sides, cast_side, types)
     sides[[1]]$frame$ids <- sides[[1]]$ids
     regroup(combine(sides))
   })
@@ -42,13 +47,13 @@ union.tbl_mill <- function(x, y, ...) {
 #' @exportS3Method dplyr::intersect
 intersect.tbl_mill <- function(x, y, ...) {
   shared <- function(sides) join_frames(sides, "semi join", "matched", multiple = "exists")
-  set_step(x, y, function(sides) distinct_frame(shared(sides)), ...)
+  set_step(x, y, function(sides) distinct_frame(shared(sides)), ..., .own = TRUE)
 }
 
 #' @exportS3Method dplyr::setdiff
 setdiff.tbl_mill <- function(x, y, ...) {
   own <- function(sides) join_frames(sides, "anti join", "x", multiple = "exists")
-  set_step(x, y, function(sides) distinct_frame(own(sides)), ...)
+  set_step(x, y, function(sides) distinct_frame(own(sides)), ..., .own = TRUE)
 }
 
 #' @exportS3Method dplyr::symdiff

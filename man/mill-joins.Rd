@@ -12,7 +12,11 @@ overlap conditions of \code{\link[dplyr:join_by]{dplyr::join_by()}}. So do the \
 not needed.
 }
 \details{
-The engine holds \code{y} and streams \code{x} past it, so make the larger table \code{x} where you can.
+The engine holds \code{y} and streams \code{x} past it, so make the larger table \code{x} where you can. If \code{y}
+exceeds the memory budget, both tables go to disk in parts, by their equality keys, and the rows
+still come in dplyr's order. Without such a key, \code{y} is read once for each block of \code{x}. Only
+where another condition follows a \code{closest()} must a part of \code{y} fit in memory, so write
+\code{closest()} last.
 
 A misspelt key, or keys of incompatible types, are an error at the verb. What depends on the
 rows, such as \code{relationship} and \code{unmatched}, is checked when the query runs, on the rows that

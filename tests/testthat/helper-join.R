@@ -65,7 +65,7 @@ random_join_verb <- function() {
   args <- list(by = random_by(), na_matches = either("na", "na", "never"))
   if (!verb %in% c("semi", "anti")) {
     args$keep <- either(NULL, NULL, TRUE)
-    args$unmatched <- if (stats::runif(1) < 0.1) "error"
+    args$unmatched <- if (verb != "full" && stats::runif(1) < 0.1) "error"
   }
   if (!verb %in% c("semi", "anti", "nest")) {
     args$multiple <- either(NULL, NULL, NULL, "first", "last")
@@ -79,6 +79,13 @@ random_join_verb <- function() {
 
 # How `pipeline` departs from dplyr on the list `tables`, if it does.
 join_departure <- function(pipeline, tables, con) {
-  found <- departure(lazy_outcome(pipeline, tables, con), outcome(do.call(pipeline, tables)))
+  expected <- outcome(do.call(pipeline, tables))
+  # dplyr trips over its own cast of a key that was all `NA`, if no row is left.
+  if (
+    !is.null(expected$error) && grepl("out[merge]", conditionMessage(expected$error), fixed = TRUE)
+  ) {
+    return(character())
+  }
+  found <- departure(lazy_outcome(pipeline, tables, con), expected)
   sprintf("%s: %s", deparse1(body(pipeline)), found)
 }

@@ -12,11 +12,11 @@ blame <- function(code) {
 }
 
 expect_same_blame <- function(verb, ...) {
-  join <- function(x) {
-    rlang::inject(verb(x, !!y, "k", !!!list(...)), rlang::env(globalenv(), verb = verb, x = x))
+  join <- function(x) do.call(verb, list(x, y, "k", ...), envir = globalenv())
+  for (memory_limit in c(1e6, 1)) {
+    lazy <- as_mill(x, con = mill_connect(batch_rows = 2, memory_limit = memory_limit))
+    expect_equal(blame(collect(join(lazy))), blame(join(x)))
   }
-  lazy <- as_mill(x, con = mill_connect(batch_rows = 2))
-  expect_equal(blame(collect(join(lazy))), blame(join(x)))
 }
 
 test_that("a broken relationship blames the rows that dplyr does", {

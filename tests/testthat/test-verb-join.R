@@ -140,8 +140,9 @@ test_that("mistakes are errors at the verb", {
 test_that("random joins agree with dplyr", {
   withr::local_seed(1)
   cons <- list(mill_connect(), mill_connect(batch_rows = 2))
-  found <- lapply(1:150, \(i) {
-    join_departure(random_join_verb(), random_sides(), cons[[i %% 2 + 1]])
-  })
-  expect_equal(unlist(found), character())
+  check <- \(con) join_departure(random_join_verb(), random_sides(), con)
+  for (fast in c(NA, TRUE, FALSE)) {
+    local_fast_paths(fast)
+    expect_equal(unlist(lapply(rep(cons, 25), check)), character())
+  }
 })

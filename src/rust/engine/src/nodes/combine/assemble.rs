@@ -4,19 +4,21 @@ use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use super::audit::Audit;
 use super::condition::Multiple;
 use super::join::Rules;
 use super::matcher::{Matcher, Matches};
+use super::spread;
 use crate::data::{Batch, Ids, NO_ROW};
 use crate::error::Result;
 use crate::exec::task::ranges;
-use crate::exec::{Emit, Morsel};
+use crate::exec::{Emit, Morsel, Stream};
 
 pub struct Assembler {
     pub matcher: Arc<Matcher>,
     pub rules: Rules,
     /// The columns of `y` that the result has, under their new ids.
-    pub brought: Batch,
+    brought: Batch,
     keep: Arc<Ids>,
     /// Whether each row of `y` has been matched. It is empty if nobody will ask.
     marks: Vec<AtomicBool>,
@@ -53,9 +55,13 @@ impl Assembler {
         }
     }
 
+    pub fn is_marked(&self, row: u32) -> bool {
+        self.marks[row as usize].load(Relaxed)
+    }
+
     /// Whether each row of `y` was matched, once every batch has been assembled.
     pub fn matched(&self) -> Vec<bool> {
-        let marked = |row: u32| self.marks[row as usize].load(Relaxed);
+        let marked = |row| self.is_marked(row);
         match self.matcher.groups().filter(|_| self.rules.multiple == Multiple::Exists) {
             Some(groups) => {
                 groups.ids().iter().map(|&id| marked(groups.first()[id as usize])).collect()
@@ -78,7 +84,7 @@ impl Assembler {
     }
 
     /// The result for rows that have at most one match each.
-    pub fn single(&self, x: Batch, mut y_rows: Vec<u32>) -> Result<Batch> {
+    fn single(&self, x: Batch, mut y_rows: Vec<u32>) -> Result<Batch> {
         self.mark(&y_rows);
         let (own, keeps) = (self.own(x)?, self.rules.keeps);
         let kept = |y: u32| if y == NO_ROW { keeps.x } else { keeps.matched };
@@ -97,12 +103,7 @@ impl Assembler {
     }
 
     /// The row of `x` and of `y` for each row that the rows `range` of `x` make.
-    pub fn pairs(
-        &self,
-        x: &Batch,
-        matches: &Matches,
-        range: Range<usize>,
-    ) -> Result<[Vec<u32>; 2]> {
+    fn pairs(&self, x: &Batch, matches: &Matches, range: Range<usize>) -> Result<[Vec<u32>; 2]> {
         let (mut x_rows, mut y_rows) = (Vec::new(), Vec::new());
         self.matcher.each(x, matches, range, |row, found| {
             y_rows.extend(if found.is_empty() && self.rules.keeps.x { &[NO_ROW] } else { found });
@@ -120,11 +121,7 @@ impl Assembler {
     }
 
     /// Cuts the result for one batch into morsels of about a batch's rows, however many it has.
-    pub fn morsels(
-        self: Arc<Self>,
-        x: Batch,
-        matches: Matches,
-    ) -> Box<dyn Iterator<Item = Morsel>> {
+    fn morsels(self: Arc<Self>, x: Batch, matches: Matches) -> Box<dyn Iterator<Item = Morsel>> {
         if matches.are_single() {
             let rows = x.rows();
             let morsel = Morsel::pending(rows, move |emit| emit(self.single(x, matches.rows)?));
@@ -143,18 +140,31 @@ impl Assembler {
         }))
     }
 
-    /// The result for rows of `y` that had no match. `like` has the result's columns and no rows.
+    /// The result for every batch of `x`.
+    pub fn stream(self: Arc<Self>, x: Stream, mut audit: Audit) -> Stream {
+        if self.matcher.is_single(self.rules.multiple) && !audit.reads_batches() {
+            return x.map(move |x| {
+                let matches = self.probe(&x)?;
+                self.single(x, matches.rows)
+            });
+        }
+        let prober = self.clone();
+        let cut = move |found: Result<_>| {
+            spread(found.and_then(|(matches, x)| {
+                audit.inspect(&self.matcher, &x, &matches)?;
+                Ok(self.clone().morsels(x, matches))
+            }))
+        };
+        x.in_order_after(move |x| Ok((prober.probe(&x)?, x)), |found| found.flat_map(cut))
+    }
+
+    /// The result for these rows of `y` [alone](Rules::alone).
     pub fn rest(self: Arc<Self>, like: Batch, y_rows: Vec<u32>) -> impl Iterator<Item = Morsel> {
         let y_rows = Arc::new(y_rows);
         ranges(y_rows.len(), self.batch_rows).map(move |range| {
             let (this, like, y_rows) = (self.clone(), like.clone(), y_rows.clone());
             Morsel::pending(range.len(), move |emit| {
-                let y_rows = &y_rows[range];
-                let mut batch = this.beside(like.take(&vec![NO_ROW; y_rows.len()]), y_rows);
-                for merged in &this.rules.merged {
-                    batch.set(merged.id, this.matcher.y.get(merged.y)?.take(y_rows));
-                }
-                emit(batch)
+                emit(this.rules.alone(&like, &this.matcher.y.take(&y_rows[range]))?)
             })
         })
     }

@@ -5,12 +5,18 @@
 use std::ops::ControlFlow;
 use std::rc::Rc;
 
+use arrow_buffer::bit_util::{get_bit, set_bit};
+
 use super::condition::choose;
 use super::matcher::{Matcher, Matches};
-use crate::data::{Batch, Column, NO_ROW, Text};
+use crate::data::{Batch, Cell, Column, NO_ROW, Text};
 use crate::error::Result;
 use crate::host::Callback;
+use crate::memory::ROW;
 use crate::spec::Spec;
+
+/// One more than a message lists.
+const REPORTED_ROWS: usize = 6;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Fault {
@@ -35,14 +41,14 @@ const FAULTS: [(&str, Fault); 7] = [
     ("y_duplicated", Fault::YDuplicated),
 ];
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Audit {
     faults: Vec<Fault>,
     /// Gets a fault's name, and the numbers of the rows at fault.
     report: Option<Rc<dyn Callback>>,
-    /// How many rows of `x` have passed, and which rows of `y` they have matched.
+    /// How many rows of `x` have passed, and a bit for each row of `y` that they have matched.
     passed: usize,
-    taken: Vec<bool>,
+    taken: Vec<u8>,
     /// The first row of each table that had several matches.
     x_multiple: Option<usize>,
     y_multiple: Option<usize>,
@@ -54,8 +60,7 @@ impl Audit {
         let faults: Vec<_> =
             faults.iter().map(|name| choose(name, &FAULTS)).collect::<Result<_>>()?;
         let report = (!faults.is_empty()).then(|| spec.get("report").callback()).transpose()?;
-        let taken = Vec::new();
-        Ok(Audit { faults, report, passed: 0, taken, x_multiple: None, y_multiple: None })
+        Ok(Audit { faults, report, ..Audit::default() })
     }
 
     pub fn is_idle(&self) -> bool {
@@ -64,6 +69,14 @@ impl Audit {
 
     fn watches(&self, faults: &[Fault]) -> bool {
         faults.iter().any(|fault| self.faults.contains(fault))
+    }
+
+    pub fn forbids_unmatched(&self) -> bool {
+        self.watches(&[Fault::XUnmatched])
+    }
+
+    pub fn forbids_repeats(&self) -> bool {
+        self.watches(&[Fault::YDuplicated])
     }
 
     /// Whether it must be shown every batch.
@@ -79,7 +92,8 @@ impl Audit {
     /// Does nothing if the fault is allowed, or has no rows. Rows count from 0.
     fn raise(&mut self, fault: Fault, rows: impl IntoIterator<Item = usize>) -> Result<()> {
         let (Some(report), true) = (&self.report, self.watches(&[fault])) else { return Ok(()) };
-        let rows = Column::Double(rows.into_iter().map(|row| row as f64 + 1.0).collect());
+        let rows = rows.into_iter().take(REPORTED_ROWS);
+        let rows = Column::Double(rows.map(|row| row as f64 + 1.0).collect());
         let count = rows.rows();
         if count > 0 {
             let name = FAULTS.iter().find(|known| known.1 == fault).map(|known| known.0);
@@ -95,63 +109,93 @@ impl Audit {
         if single {
             self.faults.retain(|fault| !matches!(fault, Fault::XMultiple | Fault::ManyToMany));
         }
-        let (Some(groups), true) = (matcher.groups(), self.watches(&[Fault::YDuplicated])) else {
+        let (Some(groups), true) = (matcher.groups(), self.forbids_repeats()) else {
             return Ok(());
         };
         let (sizes, ids) = (groups.sizes(), groups.ids());
-        self.raise(Fault::YDuplicated, (0..ids.len()).filter(|&row| sizes[ids[row] as usize] > 1))
+        // A part of `y` comes with the numbers that its rows have in the whole.
+        let numbers = matcher.y.get(ROW).and_then(Column::cells::<i64>).ok();
+        let rows = (0..ids.len()).filter(|&row| sizes[ids[row] as usize] > 1);
+        self.raise(Fault::YDuplicated, rows.map(|row| numbers.map_or(row, |n| n[row] as usize)))
     }
 
-    /// The first row of the batch that matches a row of `y` that was matched before, and that row.
-    fn first_repeat(
-        &mut self,
-        matcher: &Matcher,
-        x: &Batch,
-        matches: &Matches,
-    ) -> Result<Option<(usize, usize)>> {
-        self.taken.resize(matcher.y.rows(), false);
-        let mut repeat = None;
-        matcher.each(x, matches, 0..x.rows(), |row, found| {
-            let mut found = found.iter().map(|&y| y as usize);
-            repeat = found.find(|&y| std::mem::replace(&mut self.taken[y], true)).map(|y| (row, y));
-            if repeat.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        })?;
-        Ok(repeat)
+    fn seeks_repeat(&self) -> bool {
+        self.y_multiple.is_none() && self.watches(&[Fault::YMultiple, Fault::ManyToMany])
+    }
+
+    /// Notes that a row of `y` is matched, and says whether it was before.
+    fn retake(&mut self, y: usize) -> bool {
+        if y / 8 >= self.taken.len() {
+            self.taken.resize(y / 8 + 1, 0);
+        }
+        let before = get_bit(&self.taken, y);
+        set_bit(&mut self.taken, y);
+        before
     }
 
     pub fn inspect(&mut self, matcher: &Matcher, x: &Batch, matches: &Matches) -> Result<()> {
-        // Each is the row of the batch at which it shows, the fault, and the row to blame.
-        let mut found = Vec::new();
-        if self.watches(&[Fault::XUnmatched])
-            && let Some(row) = matches.rows.iter().position(|&y| y == NO_ROW)
-        {
-            found.push((row, Fault::XUnmatched, self.passed + row));
-        }
-        if self.x_multiple.is_none()
-            && let Some(row) = matches.counts.iter().position(|&count| count > 1)
-        {
-            self.x_multiple = Some(self.passed + row);
-            found.push((row, Fault::XMultiple, self.passed + row));
-        }
-        if self.y_multiple.is_none()
-            && self.watches(&[Fault::YMultiple, Fault::ManyToMany])
-            && let Some((row, y)) = self.first_repeat(matcher, x, matches)?
-        {
-            self.y_multiple = Some(y);
-            found.push((row, Fault::YMultiple, y));
-        }
+        let (start, mut repeat) = (self.passed, None);
         self.passed += x.rows();
-        found.sort_by_key(|&(row, ..)| row);
-        found.into_iter().try_for_each(|(_, fault, row)| self.raise(fault, [row]))?;
+        if self.seeks_repeat() {
+            matcher.each(x, matches, 0..x.rows(), |row, found| {
+                let mut found = found.iter().map(|&y| y as usize);
+                repeat = found.find(|&y| self.retake(y)).map(|y| (start + row, y));
+                if repeat.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            })?;
+        }
+        let unmatched =
+            self.forbids_unmatched().then(|| matches.rows.iter().position(|&y| y == NO_ROW));
+        let several = matches.counts.iter().position(|&count| count > 1);
+        self.judge(
+            unmatched.flatten().map(|row| start + row),
+            several.map(|row| start + row),
+            repeat,
+        )
+    }
+
+    /// As [`Audit::inspect`], given the row of each table for the next rows of the result.
+    pub fn inspect_pairs(&mut self, x_rows: &[i64], y_rows: &[i64]) -> Result<()> {
+        let (mut unmatched, mut several, mut repeat) = (None, None, None);
+        let seeking = self.seeks_repeat();
+        for (x, &y) in x_rows.iter().map(|&x| x as usize).zip(y_rows) {
+            if x < std::mem::replace(&mut self.passed, x + 1) {
+                several = several.or(Some(x));
+            }
+            if y.is_missing() {
+                unmatched = unmatched.or(Some(x));
+            } else if seeking && repeat.is_none() && self.retake(y as usize) {
+                repeat = Some((x, y as usize));
+            }
+        }
+        self.judge(unmatched, several, repeat)
+    }
+
+    /// Gets the first row of `x`, of those just seen, that has no match; that has several; and that
+    /// matches a row of `y` which was matched before, with that row.
+    fn judge(
+        &mut self,
+        unmatched: Option<usize>,
+        several: Option<usize>,
+        repeat: Option<(usize, usize)>,
+    ) -> Result<()> {
+        self.x_multiple = self.x_multiple.or(several);
+        self.y_multiple = self.y_multiple.or(repeat.map(|(_, y)| y));
+        let mut found = [
+            unmatched.map(|x| (x, Fault::XUnmatched, x)),
+            several.map(|x| (x, Fault::XMultiple, x)),
+            repeat.map(|(x, y)| (x, Fault::YMultiple, y)),
+        ];
+        found.sort_by_key(|found| found.map(|(x, ..)| x));
+        found.into_iter().flatten().try_for_each(|(_, fault, row)| self.raise(fault, [row]))?;
         match (self.x_multiple, self.y_multiple) {
             (Some(x), Some(y)) => self.raise(Fault::ManyToMany, [x, y]),
             _ => Ok(()),
         }
     }
 
-    /// `matched` says of each row of `y` whether any row of `x` matched it.
-    pub fn finish(&mut self, matched: &[bool]) -> Result<()> {
-        self.raise(Fault::YUnmatched, (0..matched.len()).filter(|&row| !matched[row]))?;
-        self.raise(Fault::YMatched, (0..matched.len()).filter(|&row| matched[row]))
+    /// `matched` says of each of the `rows` of `y` whether any row of `x` matched it.
+    pub fn finish(&mut self, rows: usize, matched: impl Fn(usize) -> bool) -> Result<()> {
+        self.raise(Fault::YUnmatched, (0..rows).filter(|&row| !matched(row)))?;
+        self.raise(Fault::YMatched, (0..rows).filter(|&row| matched(row)))
     }
 }

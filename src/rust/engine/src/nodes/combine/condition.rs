@@ -72,3 +72,16 @@ impl Condition {
         })
     }
 }
+
+/// Whether a condition follows a `closest()`. dplyr's answer may then depend on their order, and on
+/// rows of `y` that do not match: see [`super::search::depends_on_chains`].
+pub fn is_ordered(conditions: &[Condition]) -> bool {
+    conditions.iter().rev().skip(1).any(|condition| condition.closest)
+}
+
+/// The equalities by which the rows of `y` can be set apart before they are searched.
+pub fn separable(conditions: &[Condition]) -> impl Iterator<Item = &Condition> {
+    let ordered = is_ordered(conditions);
+    let leading = conditions.iter().take_while(move |c| !ordered || c.op == Op::Equal);
+    leading.filter(|condition| condition.op == Op::Equal)
+}

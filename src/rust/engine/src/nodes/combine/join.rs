@@ -11,10 +11,11 @@ use super::assemble::Assembler;
 use super::audit::Audit;
 use super::condition::{Condition, Multiple};
 use super::matcher::Matcher;
-use super::spread;
-use crate::data::{Batch, Id, Ids};
+use super::{spill, spread};
+use crate::data::{Batch, Id, Ids, NO_ROW};
 use crate::error::Result;
 use crate::exec::{Context, Morsel, Stream};
+use crate::memory::{Holding, hold};
 use crate::plan::{Names, Node, Plan};
 use crate::spec::Spec;
 
@@ -75,12 +76,10 @@ impl Rules {
     pub(super) fn assembler(
         self,
         matcher: Arc<Matcher>,
-        audit: &mut Audit,
         keep: Arc<Ids>,
+        marking: bool,
         context: &Context,
     ) -> Result<Arc<Assembler>> {
-        audit.start(&matcher, matcher.is_single(self.multiple))?;
-        let marking = self.keeps.y || audit.reads_marks();
         Assembler::new(matcher, self, keep, marking, context.settings.batch_rows).map(Arc::new)
     }
 
@@ -92,44 +91,44 @@ impl Rules {
         keep: Arc<Ids>,
         context: &Context,
     ) -> Result<Stream> {
-        let single = matcher.is_single(self.multiple);
-        let assembler = self.assembler(matcher, &mut audit, keep, context)?;
-        let (prober, cutter, mut inspector) = (assembler.clone(), assembler.clone(), audit.clone());
-        let joined = if single && !audit.reads_batches() {
-            x.map(move |x| {
-                let matches = prober.probe(&x)?;
-                prober.single(x, matches.rows)
-            })
-        } else {
-            let cut = move |found: Result<_>| {
-                spread(found.and_then(|(matches, x)| {
-                    inspector.inspect(&cutter.matcher, &x, &matches)?;
-                    Ok(cutter.clone().morsels(x, matches))
-                }))
-            };
-            x.in_order_after(move |x| Ok((prober.probe(&x)?, x)), |found| found.flat_map(cut))
-        };
-        Ok(conclude(joined, assembler, audit))
+        audit.start(&matcher, matcher.is_single(self.multiple))?;
+        let marking = self.keeps.y || audit.reads_marks();
+        let assembler = self.assembler(matcher, keep, marking, context)?;
+        let joined = assembler.clone().stream(x, audit.clone());
+        if !marking {
+            return Ok(joined);
+        }
+        Ok(followed_by(joined, move |like| {
+            let matched = assembler.matched();
+            audit.finish(matched.len(), |row| matched[row])?;
+            let count = if assembler.rules.keeps.y { matched.len() as u32 } else { 0 };
+            let unmatched = (0..count).filter(|&y| !matched[y as usize]).collect();
+            Ok(assembler.rest(like, unmatched).map(Ok))
+        }))
+    }
+
+    /// The result for rows of `y` that had no match. `like` has the result's columns and no rows.
+    pub(super) fn alone(&self, like: &Batch, y: &Batch) -> Result<Batch> {
+        let mut batch = like.take(&vec![NO_ROW; y.rows()]);
+        for (id, from) in self.merged.iter().map(|c| (c.id, c.y)).chain(self.brought.clone()) {
+            batch.set(id, y.get(from)?.clone());
+        }
+        Ok(batch)
     }
 }
 
-/// Once all of `x` has passed, audits the rows of `y`, and adds those that had no match.
-pub(super) fn conclude(joined: Stream, assembler: Arc<Assembler>, mut audit: Audit) -> Stream {
-    if !assembler.rules.keeps.y && !audit.reads_marks() {
-        return joined;
-    }
+/// Once all of `joined` has passed, goes on with `rest`, which gets its columns without rows.
+pub(super) fn followed_by<I: Iterator<Item = Result<Morsel>> + 'static>(
+    joined: Stream,
+    rest: impl FnOnce(Batch) -> Result<I> + 'static,
+) -> Stream {
     let like = Rc::new(RefCell::new(Batch::default()));
     let last = like.clone();
     let pass = move |batch: Result<Batch>| {
         batch.inspect(|batch| drop(last.replace(batch.take(&[])))).map(Morsel::Ready)
     };
-    let rest = move || {
-        let matched = assembler.matched();
-        audit.finish(&matched)?;
-        let count = if assembler.rules.keeps.y { matched.len() as u32 } else { 0 };
-        Ok(assembler.rest(like.take(), (0..count).filter(|&y| !matched[y as usize]).collect()))
-    };
-    joined.in_order(|batches| batches.map(pass).chain(std::iter::once_with(rest).flat_map(spread)))
+    let rest = std::iter::once_with(move || rest(like.take())).flat_map(spread).map(|x| x?);
+    joined.in_order(|batches| batches.map(pass).chain(rest))
 }
 
 pub struct Join {
@@ -187,8 +186,20 @@ impl Node for Join {
     }
 
     fn run(self: Box<Self>, input: Stream, keep: Arc<Ids>, context: &Context) -> Result<Stream> {
-        let matcher = self.rules.build(self.side.stream(context)?.concat()?, context)?;
-        self.rules.probe(matcher, self.audit, input, keep, context)
+        let Join { side, rules, audit, .. } = *self;
+        let y = match hold(side.stream(context)?)? {
+            Holding::Overflow(y) if spill::ignores_repeats(&rules, &audit) => {
+                hold(spill::without_repeats(&rules, y))?
+            }
+            y => y,
+        };
+        match y {
+            Holding::Whole(y, reservation) => {
+                let matcher = rules.build(y, context)?;
+                Ok(rules.probe(matcher, audit, input, keep, context)?.keeping(reservation))
+            }
+            Holding::Overflow(y) => spill::join(rules, audit, input, y, keep),
+        }
     }
 }
 

@@ -1,7 +1,8 @@
 //! Operators with a second table: joins and unions.
 //!
 //! A join holds its second table, `y`, in a [`Matcher`], and streams its first, `x`, past it. So
-//! its rows are in dplyr's order without a sort.
+//! its rows are in dplyr's order without a sort. If `y` exceeds the memory budget, [`spill`]
+//! does the same part by part.
 
 mod assemble;
 mod audit;
@@ -11,12 +12,12 @@ pub mod join;
 mod matcher;
 mod nest;
 mod search;
+mod spill;
 mod union;
 
 pub use matcher::Matcher;
 
 use crate::error::Result;
-use crate::exec::Morsel;
 use crate::plan::NodeEntry;
 
 pub const NODES: &[NodeEntry] = &[
@@ -25,8 +26,8 @@ pub const NODES: &[NodeEntry] = &[
     ("union", |spec| Ok(Box::new(union::Union::parse(spec)?))),
 ];
 
-/// The morsels, or else the error.
-fn spread(morsels: Result<impl Iterator<Item = Morsel>>) -> impl Iterator<Item = Result<Morsel>> {
-    let (morsels, error) = morsels.map_or_else(|e| (None, Some(e)), |all| (Some(all), None));
-    morsels.into_iter().flatten().map(Ok).chain(error.map(Err))
+/// The items, or else the error.
+fn spread<T>(items: Result<impl Iterator<Item = T>>) -> impl Iterator<Item = Result<T>> {
+    let (items, error) = items.map_or_else(|e| (None, Some(e)), |all| (Some(all), None));
+    items.into_iter().flatten().map(Ok).chain(error.map(Err))
 }

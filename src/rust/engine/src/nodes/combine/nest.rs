@@ -3,11 +3,12 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::join::{Join, conclude};
-use crate::data::{Batch, Column, Id, Ids, NA_INT, NO_ROW};
+use super::join::Join;
+use crate::data::{Batch, Column, Id, Ids};
 use crate::error::{Error, Result};
-use crate::exec::{Context, Morsel, Stream};
+use crate::exec::{Batches, Context, Morsel, Stream};
 use crate::host::Callback;
+use crate::memory::{ROW, numbered};
 use crate::plan::{Names, Node, Plan};
 use crate::spec::Spec;
 
@@ -15,7 +16,7 @@ pub struct NestJoin {
     /// A left join. Its new columns go to the host, and no further.
     join: Join,
     id: Id,
-    /// Gets that join's rows for a batch: the row of `x`, the row of `y`, and the new columns.
+    /// Gets that join's rows for some rows of `x`: which of those each is for, and the new columns.
     nest: Rc<dyn Callback>,
 }
 
@@ -24,12 +25,32 @@ impl NestJoin {
         let (join, id) = (Join::parse(spec.get("join"))?, spec.get("ids").id()?);
         Ok(NestJoin { join, id, nest: spec.get("nest").callback()? })
     }
+
+    fn brought(&self) -> Vec<Id> {
+        self.join.rules.brought.iter().map(|column| column.0).collect()
+    }
 }
 
-fn row_numbers(rows: &[u32]) -> Column {
-    Column::Integer(
-        rows.iter().map(|&row| if row == NO_ROW { NA_INT } else { row as i32 + 1 }).collect(),
-    )
+/// The same rows, in batches that never part those of one [`ROW`].
+fn whole_runs(batches: Batches) -> impl Iterator<Item = Result<Batch>> {
+    let (mut batches, mut held) = (batches.fuse(), Vec::new());
+    let mut next = move || {
+        while let Some(batch) = batches.next().transpose()? {
+            let rows = batch.get(ROW)?.cells::<i64>()?;
+            let last_run = rows.partition_point(|row| Some(row) < rows.last());
+            let before =
+                held.last().map(|held: &Batch| held.get(ROW)?.cells::<i64>()).transpose()?;
+            if last_run == 0 && before.is_none_or(|before| before.last() == rows.first()) {
+                held.push(batch);
+                continue;
+            }
+            held.push(batch.slice(0..last_run));
+            let done = std::mem::replace(&mut held, vec![batch.slice(last_run..batch.rows())]);
+            return Batch::concat(&done).map(Some);
+        }
+        (!held.is_empty()).then(|| Batch::concat(&std::mem::take(&mut held))).transpose()
+    };
+    std::iter::from_fn(move || next().transpose())
 }
 
 impl Node for NestJoin {
@@ -40,7 +61,7 @@ impl Node for NestJoin {
     fn prune(&mut self, needed: &mut Ids) -> bool {
         let used = needed.remove(&self.id) || !self.join.audit.is_idle();
         if used {
-            needed.extend(self.join.rules.brought.iter().map(|column| column.0));
+            needed.extend(self.brought());
             self.join.prune(needed);
         }
         used
@@ -55,23 +76,23 @@ impl Node for NestJoin {
     }
 
     fn run(self: Box<Self>, input: Stream, keep: Arc<Ids>, context: &Context) -> Result<Stream> {
-        let NestJoin { join: Join { side, rules, mut audit, .. }, id, nest } = *self;
-        let matcher = rules.build(side.stream(context)?.concat()?, context)?;
-        let assembler = rules.assembler(matcher, &mut audit, keep.clone(), context)?;
-        let prober = assembler.clone();
-        let list = move |x: Batch| {
-            let [x_rows, y_rows] = prober.pairs(&x, &prober.probe(&x)?, 0..x.rows())?;
-            let mut columns = vec![row_numbers(&x_rows), row_numbers(&y_rows)];
-            columns.extend(prober.brought.take(&y_rows).into_columns().map(|column| column.1));
-            Ok((x, Batch::positional(x_rows.len(), columns)))
-        };
-        let fill = move |listed: Result<(Batch, Batch)>| {
-            let (mut x, listed) = listed?;
-            let cells = nest.call(Some(listed))?;
+        let brought = self.brought();
+        let NestJoin { join, id, nest } = *self;
+        let all = keep.iter().chain(&brought).copied().chain([ROW]).collect();
+        let joined = Box::new(join).run(numbered(input), Arc::new(all), context)?;
+        let fill = move |joined: Result<Batch>| {
+            let joined = joined?;
+            let rows = joined.get(ROW)?.cells::<i64>()?;
+            let places =
+                Column::Integer(rows.iter().map(|row| (row - rows[0]) as i32 + 1).collect());
+            let listed = [vec![places], joined.get_all(&brought)?].concat();
+            let cells = nest.call(Some(Batch::positional(joined.rows(), listed)))?;
+            let firsts = (0..rows.len()).filter(|&at| at == 0 || rows[at] != rows[at - 1]);
+            let firsts: Vec<u32> = firsts.map(|at| at as u32).collect();
+            let mut x = joined.retain(&keep).take(&firsts);
             x.set(id, cells.ok_or_else(|| Error::internal("Nothing was nested."))?.get(0)?.clone());
             Ok(Morsel::Ready(x.retain(&keep)))
         };
-        let nested = input.in_order_after(list, |listed| listed.map(fill)).calling_host();
-        Ok(conclude(nested, assembler, audit))
+        Ok(joined.in_order(|batches| whole_runs(batches).map(fill)).calling_host())
     }
 }

@@ -15,6 +15,7 @@ use table::{Dense, Hashed, hash};
 use crate::data::Column;
 use crate::error::{Error, Result};
 use crate::exec::task::{par_map, ranges};
+use crate::fast::Path;
 use crate::keys::Groups;
 
 /// The rows whose words stay in the fastest cache.
@@ -32,7 +33,10 @@ impl Pack {
         let mut packs: Vec<Pack> = Vec::new();
         for (at, digit) in par_map(keys, |key| Digit::of(key, chunk))?.into_iter().enumerate() {
             let widened = |pack: &Pack| pack.bound?.checked_mul(digit.base()?);
-            match packs.iter_mut().find(|pack| widened(pack).is_some()) {
+            match packs
+                .iter_mut()
+                .find(|pack| widened(pack).is_some() && Path::PackedKeys.taken(true))
+            {
                 Some(pack) => {
                     pack.bound = widened(pack);
                     pack.digits.push((at, digit));

@@ -12,6 +12,7 @@ use hashbrown::hash_table::Entry;
 use crate::data::NO_ROW;
 use crate::error::Result;
 use crate::exec::task::{par_map, ranges};
+use crate::fast::Path;
 
 /// A dense index may have this many slots for each row, and still be as small as a hash table.
 const SLOTS_PER_ROW: usize = 8;
@@ -29,7 +30,8 @@ pub struct Dense(Vec<u32>);
 
 impl Dense {
     pub fn suits(bound: u64, rows: usize, chunk: usize) -> bool {
-        bound <= (SLOTS_PER_ROW * rows + chunk.min(1 << 16)) as u64
+        let fits = |spare: usize| bound <= (SLOTS_PER_ROW * rows + spare) as u64;
+        fits(1 << 16) && Path::DenseKeys.taken(fits(chunk))
     }
 
     /// `None` if two rows have one word. `bound` is above every word.
@@ -74,7 +76,9 @@ impl Hashed {
         words: Words,
         same: &(dyn Fn(u32, u32) -> bool + Sync),
     ) -> Result<Option<Self>> {
-        let partitions = (2 * rows / chunk).clamp(1, MOST_PARTITIONS).next_power_of_two();
+        let partitions = 2 * rows / Path::KeyPartitions.piece(chunk);
+        let partitions = if Path::KeyPartitions.taken(true) { partitions } else { 1 };
+        let partitions = partitions.clamp(1, MOST_PARTITIONS).next_power_of_two();
         let chunks = par_map(ranges(rows, chunk), |range| {
             let room = range.len() / partitions * 5 / 4;
             let mut parts: Vec<_> = (0..partitions).map(|_| Vec::with_capacity(room)).collect();
