@@ -1,0 +1,189 @@
+//! Regular expressions, which the host has rewritten from its own dialects into the crate's.
+//!
+//! The crate cannot look ahead, yet PCRE's and ICU's `$` matches before a final line break. So a
+//! rewritten `$` consumes the break, after an empty *named* group that marks the match's real end.
+
+use std::ops::Range;
+
+use regex_automata::meta::{Cache, Regex};
+use regex_automata::util::captures::Captures;
+use regex_automata::{Anchored, Input, MatchKind, PatternID};
+
+use super::read::{Reader, foreign_mark, push_marked};
+use super::{Entry, Scalar};
+use crate::data::{Column, Dictionary, NA_INT, Text};
+use crate::error::{Error, Result};
+use crate::exec::task;
+use crate::spec::Spec;
+
+pub const FUNCTIONS: &[Entry<Scalar>] = &[
+    ("grepl", |options| detect(options, 0)),
+    ("str_detect", |options| detect(options, NA_INT)),
+    ("str_count", count),
+    ("str_extract", extract),
+    ("sub", |options| replace(options, 1)),
+    ("gsub", |options| replace(options, usize::MAX)),
+];
+
+/// Rows between looks at whether the query has been stopped.
+const CHECK_ROWS: usize = 1024;
+
+struct Pattern {
+    regex: Regex,
+    /// For POSIX's rule that the longest match wins, where it differs from the first.
+    longest: Option<Regex>,
+    /// The groups that mark an end, and the user's own.
+    markers: Vec<usize>,
+    groups: Vec<usize>,
+    reader: Reader,
+}
+
+impl Pattern {
+    fn parse(options: &Spec) -> Result<Pattern> {
+        let source = options.get("regex").str()?;
+        let compile = |kind| {
+            // The host bounds the size of a pattern.
+            let config = Regex::config().match_kind(kind).nfa_size_limit(None);
+            let compiled = Regex::builder().configure(config).build(source);
+            compiled.map_err(|error| Error::internal(format!("A pattern is malformed: {error}.")))
+        };
+        let regex = compile(MatchKind::LeftmostFirst)?;
+        let longest = options.get("longest").flag().then(|| compile(MatchKind::All)).transpose()?;
+        let names: Vec<_> = regex.group_info().pattern_names(PatternID::ZERO).collect();
+        let (markers, groups) = (1..names.len()).partition(|&group| names[group].is_some());
+        Ok(Pattern { regex, longest, markers, groups, reader: Reader::parse(options) })
+    }
+
+    /// Maps each row's string, or `None` for `NA`.
+    fn map<T>(
+        &self,
+        text: &Text,
+        mut f: impl FnMut(&mut Search, usize, Option<&[u8]>) -> T,
+    ) -> Result<Vec<T>> {
+        let (cache, captures) = (self.regex.create_cache(), self.regex.create_captures());
+        let mut search = Search { pattern: self, cache, captures };
+        let mut results = Vec::with_capacity(text.codes.len());
+        for row in 0..text.codes.len() {
+            if row % CHECK_ROWS == 0 {
+                task::check()?;
+            }
+            results.push(f(&mut search, row, self.reader.bytes(text, row)?.as_deref()));
+        }
+        Ok(results)
+    }
+
+    /// Makes text of each string. `write` fills an empty buffer, or returns false for `NA`.
+    fn rewrite(
+        &self,
+        text: &Text,
+        write: impl Fn(&mut Search, &[u8], &mut Vec<u8>) -> bool,
+    ) -> Result<Column> {
+        let (mut dictionary, mut entry) = (Dictionary::default(), Vec::new());
+        let codes = self.map(text, |search, row, string| {
+            entry.clear();
+            let written = string.is_some_and(|string| write(search, string, &mut entry));
+            if written { push_marked(&mut dictionary, &entry, foreign_mark(text, row)) } else { 0 }
+        })?;
+        Ok(Column::Text(Text::new(codes, dictionary)))
+    }
+}
+
+/// One thread's use of a pattern.
+struct Search<'a> {
+    pattern: &'a Pattern,
+    cache: Cache,
+    captures: Captures,
+}
+
+impl Search<'_> {
+    fn is_match(&mut self, string: &[u8]) -> bool {
+        let input = Input::new(string).earliest(true);
+        self.pattern.regex.search_half_with(&mut self.cache, &input).is_some()
+    }
+
+    /// The first match at or after `from`. Groups are found only if `capture`, as that is slower.
+    fn find(&mut self, string: &[u8], from: usize, capture: bool) -> Option<Range<usize>> {
+        let Pattern { regex, longest, markers, .. } = self.pattern;
+        let input = Input::new(string).range(from..);
+        let may_end_in_break = !markers.is_empty() && !matches!(string.last(), Some(b' '..=b'~'));
+        if capture || may_end_in_break {
+            regex.search_captures_with(&mut self.cache, &input, &mut self.captures);
+            let whole = self.captures.get_match()?;
+            let marker = markers.iter().find_map(|&group| self.captures.get_group(group));
+            return Some(whole.start()..marker.map_or(whole.end(), |marker| marker.start));
+        }
+        let first = regex.search_with(&mut self.cache, &input)?;
+        let here = input.range(first.start()..).anchored(Anchored::Yes);
+        let longer = longest.as_ref().and_then(|regex| regex.search_half(&here));
+        Some(first.start()..longer.map_or(first.end(), |end| end.offset()))
+    }
+
+    /// The next match of a scan, which `from` keeps the place of.
+    fn next(&mut self, string: &[u8], from: &mut usize, capture: bool) -> Option<Range<usize>> {
+        let found = (*from <= string.len()).then(|| self.find(string, *from, capture))??;
+        *from = found.end + usize::from(found.is_empty());
+        Some(found)
+    }
+
+    /// What a group of the last match holds, if it took part. Group 0 is the match.
+    fn group(&self, number: usize, found: &Range<usize>) -> Option<Range<usize>> {
+        let Some(index) = number.checked_sub(1) else { return Some(found.clone()) };
+        let span = self.captures.get_group(*self.pattern.groups.get(index)?)?;
+        Some(span.start..span.end.min(found.end))
+    }
+}
+
+fn detect(options: &Spec, missing: i32) -> Result<Scalar> {
+    let pattern = Pattern::parse(options)?;
+    Scalar::new(move |x| {
+        let found = pattern.map(x[0].text()?, |search, _, string| {
+            string.map_or(missing, |string| search.is_match(string).into())
+        });
+        Ok(Column::Logical(found?.into()))
+    })
+}
+
+fn count(options: &Spec) -> Result<Scalar> {
+    let pattern = Pattern::parse(options)?;
+    Scalar::new(move |x| {
+        let counts = pattern.map(x[0].text()?, |search, _, string| {
+            let (Some(string), mut from) = (string, 0) else { return NA_INT };
+            std::iter::from_fn(|| search.next(string, &mut from, false)).count() as i32
+        });
+        Ok(Column::Integer(counts?.into()))
+    })
+}
+
+fn extract(options: &Spec) -> Result<Scalar> {
+    let (pattern, group) = (Pattern::parse(options)?, options.get("group").count()?);
+    Scalar::new(move |x| {
+        pattern.rewrite(x[0].text()?, |search, string, out| {
+            let part = search.find(string, 0, group > 0).and_then(|all| search.group(group, &all));
+            part.map(|part| out.extend_from_slice(&string[part])).is_some()
+        })
+    })
+}
+
+/// The replacement is the `texts` with one of the `groups` between each two.
+fn replace(options: &Spec, limit: usize) -> Result<Scalar> {
+    let (pattern, texts) = (Pattern::parse(options)?, options.get("texts").strings()?);
+    let groups = options.get("groups").column()?.cells::<i32>()?.to_vec();
+    let capture = groups.iter().any(|&group| group > 0);
+    Scalar::new(move |x| {
+        pattern.rewrite(x[0].text()?, |search, string, out| {
+            let (mut from, mut copied) = (0, 0);
+            for _ in 0..limit {
+                let Some(found) = search.next(string, &mut from, capture) else { break };
+                out.extend_from_slice(&string[copied..found.start]);
+                for (position, text) in texts.iter().enumerate() {
+                    out.extend_from_slice(text.as_bytes());
+                    let part = groups.get(position).and_then(|&n| search.group(n as usize, &found));
+                    out.extend_from_slice(&string[part.unwrap_or_default()]);
+                }
+                copied = found.end;
+            }
+            out.extend_from_slice(&string[copied..]);
+            true
+        })
+    })
+}
