@@ -50,6 +50,8 @@ plan_dot <- function(dot, scope, unfit) {
 unfit_value <- function(ir, dot) {
   if (ir$op == "columns" || (!dot$named && is.data.frame(ir$type))) {
     "its result is a data frame"
+  } else if (ir$op == "period") {
+    "its result is a period"
   } else if (is_constant(ir) && !is.null(ir$value)) {
     if (is.null(ir$type) || vec_size(ir$value) != 1) "it is not a single value"
   }

@@ -1,7 +1,8 @@
 # Translated expressions. Making one changes no plan, so translation can give up at any point.
 #
 # op     "column", "constant", "scalar", "summary", "window", "r" (an elementwise call that R runs
-#        batch by batch), "columns" (as from `pick()`), or "chunks" (a summary that R computed).
+#        batch by batch), "columns" (as from `pick()`), "period" (as from `days()`), or "chunks" (a
+#        summary that R computed).
 # type   The type of the result.
 # level  How many values it has.
 # loose  Its storage may turn out wider than its type says.
@@ -63,10 +64,15 @@ as_operand <- function(x) {
   if (!is_ir(x)) {
     x <- ir_constant(x)
   }
-  if (x$op == "columns" || (is_constant(x) && (is.null(x$type) || vec_size(x$value) != 1))) {
+  if (!is_value(x) || (is_constant(x) && (is.null(x$type) || vec_size(x$value) != 1))) {
     decline("an argument is neither a column nor a single value")
   }
   x
+}
+
+# Whether `x` can be a column by itself.
+is_value <- function(x) {
+  !x$op %in% c("columns", "period")
 }
 
 level_of <- function(args) {
@@ -101,6 +107,19 @@ constant_number <- function(x, whole = TRUE) {
     decline("an option is not a single number")
   }
   as.double(value)
+}
+
+constant_string <- function(x) {
+  value <- constant(x)
+  if (!is_string(value) || !validEnc(value) || Encoding(value) == "bytes") {
+    decline("an option is not a single string")
+  }
+  enc2utf8(as.vector(value))
+}
+
+constant_choice <- function(x, choices) {
+  value <- constant_string(x)
+  if (value %in% choices) value else decline("it is not native with these arguments")
 }
 
 ir_kind <- function(x) {
@@ -153,6 +172,17 @@ ir_cast <- function(x, to) {
 
 ir_double <- function(x) {
   if (is.double(x$type)) x else ir_scalar("as.double", list(x), double())
+}
+
+ir_integer <- function(x) {
+  x <- as_operand(x)
+  require_kinds(list(x), number_kinds)
+  if (is.integer(x$type) && !x$loose) {
+    return(x)
+  }
+  converted <- ir_scalar("as.integer", list(x), integer())
+  converted$loose <- FALSE
+  converted
 }
 
 # The same storage, read as another type.

@@ -137,7 +137,7 @@ scalar <- function(.call, fn = .call$name, args = .call$args, options = NULL) {
 
 # Has R run a pure, elementwise call batch by batch. Any argument may be a column, or only those
 # for the formals `varying`.
-in_r <- function(.call, varying = NULL) {
+in_r <- function(.call, varying = NULL, reason = "R runs it batch by batch") {
   args <- .call$args
   if (!is.null(varying)) {
     formals <- args(.call$fn)
@@ -155,8 +155,18 @@ in_r <- function(.call, varying = NULL) {
     decline("the type of an argument depends on its values")
   }
   label <- as_label(.call$expr)
-  check_fallback(.call$scope, label, "R runs it batch by batch")
+  check_fallback(.call$scope, label, reason)
   ir_in_r(.call$fn, args, type, label)
+}
+
+# `translation`, or if that declines, the call run by R as for `in_r()`.
+or_in_r <- function(.call, varying, translation) {
+  require_kinds(
+    Filter(Negate(is_constant), .call$args),
+    c(number_kinds, "character", known_classes)
+  )
+  result_type(.call)
+  tryCatch(translation, mill_declined = function(cnd) in_r(.call, varying, conditionMessage(cnd)))
 }
 
 check_fallback <- function(scope, label, reason) {

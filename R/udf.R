@@ -24,7 +24,7 @@ mill_udf <- function(.f, ..., .ptype = NULL) {
 # that is not on native columns is returned as it is, for R to evaluate.
 udf_column <- function(fn, expr, env, scope) {
   args <- lapply(as.list(expr)[-1], function(arg) try_translate(new_quosure(arg, env), scope))
-  usable <- function(x) is_ir(x) && x$op != "columns"
+  usable <- function(x) is_ir(x) && is_value(x)
   if (!all(vapply(args, usable, NA)) || level_of(args) < per_row) {
     return(expr)
   }

@@ -117,6 +117,7 @@ fn parse_hexadecimal(number: &str) -> Option<f64> {
     let mut digits = whole.chars().chain(fraction.chars()).map(|c| c.to_digit(16)).peekable();
     digits.peek()?;
     let value = digits.try_fold(0.0, |sum, digit| Some(16.0 * sum + f64::from(digit?)))?;
-    let power = power.parse::<i32>().ok()?.saturating_sub((fraction.len() as i32).saturating_mul(4));
+    let power =
+        power.parse::<i32>().ok()?.saturating_sub((fraction.len() as i32).saturating_mul(4));
     Some(libm::ldexp(if number.starts_with('-') { -value } else { value }, power))
 }

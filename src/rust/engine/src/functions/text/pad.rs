@@ -19,8 +19,9 @@ fn sides(options: &Spec) -> Result<(bool, bool)> {
 fn trim(options: &Spec) -> Result<Scalar> {
     let ((left, right), reader) = (sides(options)?, Reader::parse(options));
     let ascii = options.get("ascii").flag();
-    let blank =
-        move |c: char| if ascii { matches!(c, ' ' | '\t' | '\r' | '\n') } else { c.is_whitespace() };
+    let blank = move |c: char| {
+        if ascii { matches!(c, ' ' | '\t' | '\r' | '\n') } else { c.is_whitespace() }
+    };
     Scalar::new(move |x| {
         reader.map(&x[0], |s, out| {
             let s = if left { s.trim_start_matches(blank) } else { s };
@@ -43,7 +44,11 @@ impl Widths {
             return Ok(None);
         }
         let field = |name| Ok(table.get(name).column()?.cells::<i32>()?.to_vec());
-        Ok(Some(Widths { starts: field("starts")?, alone: field("alone")?, joined: field("joined")? }))
+        Ok(Some(Widths {
+            starts: field("starts")?,
+            alone: field("alone")?,
+            joined: field("joined")?,
+        }))
     }
 
     fn of(&self, string: &str) -> usize {

@@ -87,7 +87,8 @@ impl Format {
 
 fn strftime(options: &Spec) -> Result<Scalar> {
     let zone = Zone::parse(options.get("zone"))?;
-    let spelling = |(directive, names): (char, &Spec)| Ok(Spelling { directive, names: names.strings()? });
+    let spelling =
+        |(directive, names): (char, &Spec)| Ok(Spelling { directive, names: names.strings()? });
     let spellings = options.get("directives").str()?.chars().zip(options.get("names").items());
     let format = Format {
         pieces: pieces(options.get("format").str()?),

@@ -23,7 +23,7 @@ fn make_date(x: &[Column]) -> Result<Column> {
     let fields = [x[0].cells::<i32>()?, x[1].cells()?, x[2].cells()?];
     let date = |row| {
         let [year, month, day] = fields.map(|field| i64::from(at(field, row)));
-        let days = Date { year, month, day }.checked_days().filter(|_| year != NA_INT.into());
+        let days = Date { year, month, day }.checked_days().filter(|_| year != i64::from(NA_INT));
         days.map_or(NA_REAL, |days| days as f64)
     };
     Ok(Column::Double((0..rows_of(x)).map(date).collect()))

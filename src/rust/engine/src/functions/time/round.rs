@@ -95,7 +95,12 @@ impl Rounding {
     fn ceiling(&self, time: f64, instant: i64) -> i64 {
         let wall = self.zone.wall(instant);
         if self.keep_boundary && time == instant as f64 && self.unit.start(wall, 0) == wall {
-            return instant;
+            // lubridate takes the first pass of a repeated hour, though that may be in the past.
+            return if let Shown::Twice(first, _) = self.zone.shown(wall) {
+                first
+            } else {
+                instant
+            };
         }
         self.resolve(self.unit.start(wall, 1), instant, wall, false)
     }

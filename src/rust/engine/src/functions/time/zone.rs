@@ -78,7 +78,9 @@ impl Zone {
         let instant = |offset: Offset| wall - i64::from(offset.seconds());
         match rules.to_ambiguous_timestamp(Offset::UTC.to_datetime(near)).offset() {
             AmbiguousOffset::Unambiguous { offset } => Shown::Once(instant(offset)),
-            AmbiguousOffset::Fold { before, after } => Shown::Twice(instant(before), instant(after)),
+            AmbiguousOffset::Fold { before, after } => {
+                Shown::Twice(instant(before), instant(after))
+            }
             AmbiguousOffset::Gap { after, .. } => {
                 let earlier = representable(instant(after));
                 let jump = rules.following(earlier).next().map_or(earlier, |next| next.timestamp());

@@ -1,0 +1,80 @@
+skip_if_not_installed("stringr")
+library(stringr)
+
+texts <- tibble(s = odd_strings, f = factor(s))
+
+test_that("base functions find and replace", {
+  expect_all(
+    texts,
+    grepl("a", s),
+    grepl("^[A-Z]", f),
+    grepl("TWO|CAF\u00c9", s, ignore.case = TRUE),
+    grepl(".", s, fixed = TRUE),
+    grepl("\\d+$", s, perl = TRUE),
+    grepl("\\b(caf|words)\\b", s),
+    sub("[aeiou]", "<>", s),
+    gsub("[[:space:][:punct:]]+", "_", s),
+    gsub("^\\s+|\\s+$", "", s),
+    sub("(\\w+) (\\w+)", "\\2 \\1", s),
+    sub("^(.*)a(.*)$", "\\2\\1", s),
+    gsub(".", "$", s, fixed = TRUE),
+    sub("p|pl|pla", "", s),
+    sub("p|pl|pla", "", s, perl = TRUE),
+    sub("$", "!", s, perl = TRUE)
+  )
+})
+
+test_that("stringr finds, counts, extracts and replaces", {
+  expect_all(
+    texts,
+    str_detect(s, "^\\w+$"),
+    str_detect(f, "\\d", negate = TRUE),
+    str_detect(s, fixed("$")),
+    str_detect(s, regex("two", ignore_case = TRUE)),
+    str_detect(s, "\\be\\b"),
+    str_detect(s, "\\p{Han}"),
+    str_starts(s, "c|p"),
+    str_ends(s, "k"),
+    str_starts(s, fixed("a.")),
+    str_ends(s, fixed("e"), TRUE),
+    str_count(s, "[:alpha:]+"),
+    str_count(s, "."),
+    str_extract(s, "\\d{1,2}"),
+    str_extract(s, "\\s+$"),
+    str_extract(s, "(a)(d)?", group = 2),
+    str_replace(s, "(.)(.)", "\\2$\\1"),
+    str_remove(s, "r.*?e"),
+    str_replace_all(s, "[^a-z]", "_"),
+    str_remove_all(s, fixed(" ")),
+    str_replace_all(s, c(a = "b", b = "c"))
+  )
+})
+
+test_that("a pattern that the engine cannot run exactly goes to R", {
+  expect_in_r(
+    texts,
+    grepl("(d)\\1", s),
+    str_extract(s, "(?<=a)."),
+    gsub("a*", "-", s),
+    gsub("(^.)", "\\U\\1", s, perl = TRUE),
+    str_detect(s, regex("strasse", ignore_case = TRUE)),
+    str_detect(s, coll("e")),
+    str_count(s),
+    str_replace_all(s, "a", toupper),
+    str_replace(s, "a", NA_character_),
+    str_detect(s, "\\r$"),
+    str_detect("a b", paste0(nchar(s), "|b")),
+    str_detect(s, regex("^b", multiline = TRUE))
+  )
+})
+
+test_that("a malformed pattern fails", {
+  expect_each(
+    texts,
+    grepl("(", s),
+    str_detect(s, "[a"),
+    str_detect(s, ""),
+    native = FALSE,
+    fails = TRUE
+  )
+})
