@@ -64,10 +64,15 @@ check_table_name <- function(x, arg = caller_arg(x), call = caller_env()) {
 
 name_table <- function(step, name) {
   slot <- step$con$tables[[name]]
+  old <- slot$step$frame
   if (is.null(slot)) {
     assign(name, new_slot(step, name), step$con$tables)
   } else {
     slot$step <- step
+  }
+  # A loop that replaces only the rows must not redraw the pane in each round.
+  if (!is.null(step$con$pane) && !has_same_columns(old, step$frame)) {
+    update_pane(step$con, name)
   }
   named_tbl(step$con, name)
 }

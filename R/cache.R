@@ -61,6 +61,7 @@ mill_uncache <- function(x) {
     size <- slot_size(slot)
     if (!is.na(slot$name)) {
       env_unbind(slot$con$tables, slot$name)
+      update_pane(slot$con, slot$name)
     }
     slot$step <- slot$query
     slot$held <- FALSE

@@ -44,6 +44,11 @@ as_tibble.tbl_mill <- function(x, ...) {
   tibble::as_tibble(collect.tbl_mill(x), ...)
 }
 
+#' @exportS3Method ggplot2::fortify
+fortify.tbl_mill <- function(model, data, ...) {
+  ggplot2::fortify(collect.tbl_mill(model), ...)
+}
+
 #' @exportS3Method dplyr::collapse
 collapse.tbl_mill <- function(x, ...) {
   x

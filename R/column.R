@@ -54,6 +54,9 @@ to_engine <- function(x) {
 
 # What the engine returned for a column of this type.
 from_engine <- function(x, type) {
+  if (is.list(x) && length(x$places) == 0) {
+    return(type)
+  }
   if (is.list(x)) {
     whole <- if (length(x$parts) == 1) x$parts[[1]] else list_unchop(x$parts, ptype = type)
     return(vec_slice(whole, x$places))

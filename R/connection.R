@@ -1,7 +1,8 @@
 #' Connect to the engine
 #'
 #' A connection holds settings, and a catalogue of named tables. Every source takes one as `con`,
-#' and uses a default one otherwise, so connecting is optional.
+#' and uses a default one otherwise, so connecting is optional. RStudio's Connections pane shows
+#' each connection that you open, with its tables.
 #'
 #' @param threads The number of threads. The default is one for each core.
 #' @param memory_limit Bytes, or text such as `"200MB"`. Work that needs more goes to disk. The
@@ -58,7 +59,9 @@ mill_connect <- function(
     pid = Sys.getpid()
   ))
   reg.finalizer(con, release_connection, onexit = TRUE)
-  structure(con, class = "mill_connection")
+  class(con) <- "mill_connection"
+  open_pane(con, Filter(is.atomic, mget(names2(match.call())[-1])))
+  con
 }
 
 #' @rdname mill_connect
@@ -98,7 +101,7 @@ print.mill_connection <- function(x, ...) {
 connection_or_default <- function(con, call = caller_env()) {
   if (is.null(con)) {
     if (!isTRUE(the$con$open)) {
-      the$con <- mill_connect()
+      the$con <- with_options(mill_connect(), connectionObserver = NULL)
     }
     return(the$con)
   }

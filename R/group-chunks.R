@@ -8,29 +8,16 @@ gather_groups <- function(scope) {
 }
 
 # A function that returns the `keys` of the next groups of a live frame and a list of their `rows`,
-# tibbles of the columns `names`, and `NULL` at the end. Groups without rows come in their turn.
+# tibbles of the columns `names`, and `NULL` at the end. Without groups the whole table is one.
 chunk_reader <- function(frame, names = base::names(frame$ids)) {
-  if (!is_grouped(frame)) {
-    return(ungrouped_chunk_reader(frame, names))
+  if (!is_grouped(frame) && !frame$rowwise) {
+    whole <- list(keys = new_tibble(list(), 1L), rows = list(whole_table(frame)[names]))
+    return(list_reader(list(whole)))
   }
-  if (may_have_empty_groups(frame)) {
-    frame <- keep_groups(frame, preserve = TRUE)
-  }
-  gathered <- gather_groups(new_scope(frame))
-  read <- batch_reader(gathered$frame, c(gathered$id, frame$ids[union(frame$groups, names)]))
-  next_groups <- function() {
-    batch <- read()
-    if (!is.null(batch)) {
-      sizes <- vec_run_sizes(batch[[1]])
-      part <- function(names) new_tibble(unclass(batch)[-1][names], nrow(batch))
-      keys <- vec_slice(part(frame$groups), cumsum(sizes) - sizes + 1L)
-      list(keys = keys, rows = vec_chop(part(names), sizes = sizes))
-    }
-  }
-  if (is.null(frame$kept)) {
-    return(next_groups)
-  }
-  among_empty_groups(next_groups, set_names(frame$kept, frame$groups), empty_rows(frame, names))
+  map_reader(piece_reader(new_scope(frame)), function(chunk) {
+    keys <- chunk$keys %||% new_tibble(list(), length(chunk$sizes))
+    list(keys = keys, rows = vec_chop(chunk$data[names], sizes = chunk$sizes))
+  })
 }
 
 empty_rows <- function(frame, names) {
@@ -42,46 +29,6 @@ empty_column <- function(type) {
   if (kind_of(type) == "object") type else from_engine(vec_data(type), type)
 }
 
-among_empty_groups <- function(next_groups, all, empty) {
-  done <- 0L
-  ended <- FALSE
-  function() {
-    groups <- if (!ended) next_groups()
-    ended <<- is.null(groups)
-    if (ended && done == nrow(all)) {
-      return(NULL)
-    }
-    at <- if (!ended) vec_match(groups$keys, all)
-    due <- seq2(done + 1L, if (ended) nrow(all) else max(at, done))
-    rows <- rep(list(empty), length(due))
-    rows[at - done] <- groups$rows
-    done <<- done + length(due)
-    list(keys = vec_slice(all, due), rows = rows)
-  }
-}
-
-# The whole table is one group; in a rowwise table, each row is.
-ungrouped_chunk_reader <- function(frame, names) {
-  if (frame$rowwise) {
-    read <- batch_reader(frame)
-    return(function() {
-      batch <- read()
-      if (!is.null(batch)) list(keys = batch[frame$groups], rows = vec_chop(batch[names]))
-    })
-  }
-  read_once(function() list(keys = new_tibble(list(), 1L), rows = list(whole_table(frame)[names])))
-}
-
-read_once <- function(read) {
-  done <- FALSE
-  function() {
-    if (!done) {
-      done <<- TRUE
-      read()
-    }
-  }
-}
-
 # All of a live frame as a tibble with its grouping, if that fits in the memory limit.
 whole_table <- function(frame) {
   scope <- new_scope(set_groups(frame))
@@ -91,11 +38,7 @@ whole_table <- function(frame) {
 
 # The `keys` and `rows` of every group.
 all_chunks <- function(frame, names) {
-  read <- chunk_reader(frame, names)
-  parts <- list()
-  while (!is.null(groups <- read())) {
-    parts[[length(parts) + 1L]] <- groups
-  }
+  parts <- drain(chunk_reader(frame, names))
   keys <- c(list(empty_rows(frame, frame$groups)), lapply(parts, .subset2, "keys"))
   rows <- unlist(lapply(parts, .subset2, "rows"), recursive = FALSE)
   list(keys = vec_rbind(!!!keys), rows = as.list(rows))

@@ -55,7 +55,7 @@ scope_names <- function(scope) {
 }
 
 # The names that a selection inside `across()` or `pick()` gives, by their new names.
-scope_select <- function(scope, quo) {
+scope_select <- function(scope, quo, ...) {
   frame <- scope$frame
   summaries <- scope$bound[scope$results]
   ids <- next_ids(frame, length(summaries))
@@ -63,7 +63,7 @@ scope_select <- function(scope, quo) {
   frame$types <- c(frame$types, unname(lapply(summaries, .subset2, "type")))
   among <- frame$ids[!names(frame$ids) %in% scope$by]
   if (length(summaries) == 0) {
-    chosen <- select_columns(frame, quo, among = among)
+    chosen <- select_columns(frame, quo, ..., among = among)
     scope$frame <- chosen$frame
   } else {
     # Summaries are not columns of the frame, so only their types are to hand.
@@ -71,7 +71,7 @@ scope_select <- function(scope, quo) {
       need_data(frame)
     }
     data <- new_tibble(set_names(frame$types[among], names(among)), 0L)
-    chosen <- list(positions = tidyselect::eval_select(quo, data, error_call = NULL))
+    chosen <- list(positions = tidyselect::eval_select(quo, data, ..., error_call = NULL))
   }
   set_names(names(among)[chosen$positions], names(chosen$positions))
 }

@@ -4,7 +4,11 @@
 #' Numbers are not copied. A grouped or rowwise data frame stays so; row names are dropped, as in
 #' a tibble.
 #'
-#' @param x A data frame.
+#' A DBI result is fetched batch by batch as the query runs, so leave it open until then. It can
+#' be read only once. Its first million rows or so are kept, so that printing uses nothing up; to
+#' run several queries on more than that, [compute()][compute.tbl_mill()] it first.
+#'
+#' @param x A data frame, data.table or DBI result.
 #' @param ... Not used.
 #' @param con A connection from [mill_connect()], or `NULL` for the default one.
 #' @return A lazy table, of class `tbl_mill`.

@@ -6,11 +6,7 @@ group_map.tbl_mill <- function(.data, .f, ..., .keep = FALSE) {
   with_frame(.data, function(frame) {
     frame <- settle(frame)
     names <- chunk_names(frame, .keep)
-    read <- chunk_reader(frame, names)
-    results <- list()
-    while (!is.null(groups <- read())) {
-      results[[length(results) + 1L]] <- map_chunks(groups, each)
-    }
+    results <- drain(map_reader(chunk_reader(frame, names), function(x) map_chunks(x, each)))
     results <- unlist(results, recursive = FALSE)
     if (length(results) > 0) {
       return(results)

@@ -221,7 +221,7 @@ expand_ids <- function(frame, roles, fill) {
   extra[roles$ids] <- absent
   extra <- tidyr::replace_na(extra, compact(lapply(set_names(roles$values), fill)))
   read <- batch_reader(frame)
-  read_extra <- read_once(function() extra)
+  read_extra <- list_reader(list(extra))
   produce <- function() {
     data <- read() %||% read_extra()
     if (!is.null(data)) vec_cbind(data, .mill_place = vec_match(data[roles$ids], grid))

@@ -66,7 +66,7 @@ unnest_frame <- function(frame, ptypes, keep_empty, names_sep) {
     }
     ahead[used[used <= length(ahead)]] <<- list(NULL)
     values <- unlist(unname(unpack_values(opened$values, NULL)), recursive = FALSE)
-    columns <- Map(engine_column, unname(if (length(opened$rows)) values else new_types), new_types)
+    columns <- Map(engine_column, unname(values), new_types)
     list(rows = length(opened$rows), columns = c(list(opened$rows), columns))
   }
   new_types <- unlist(unname(made), recursive = FALSE)

@@ -7,7 +7,7 @@
 as_mill(x, ..., con = NULL)
 }
 \arguments{
-\item{x}{A data frame.}
+\item{x}{A data frame, data.table or DBI result.}
 
 \item{...}{Not used.}
 
@@ -20,6 +20,11 @@ A lazy table, of class \code{tbl_mill}.
 dplyr verbs on the result record a plan, which runs at \link[=collect.tbl_mill]{collect()}.
 Numbers are not copied. A grouped or rowwise data frame stays so; row names are dropped, as in
 a tibble.
+}
+\details{
+A DBI result is fetched batch by batch as the query runs, so leave it open until then. It can
+be read only once. Its first million rows or so are kept, so that printing uses nothing up; to
+run several queries on more than that, \link[=compute.tbl_mill]{compute()} it first.
 }
 \examples{
 library(dplyr)

@@ -42,7 +42,8 @@ as garbage collection also does, and returns \code{NULL} invisibly.
 }
 \description{
 A connection holds settings, and a catalogue of named tables. Every source takes one as \code{con},
-and uses a default one otherwise, so connecting is optional.
+and uses a default one otherwise, so connecting is optional. RStudio's Connections pane shows
+each connection that you open, with its tables.
 }
 \examples{
 con <- mill_connect(threads = 2, memory_limit = "200MB")

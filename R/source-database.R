@@ -1,0 +1,54 @@
+# Streams the result of a database query.
+
+#' @export
+as_mill.DBIResult <- function(x, ..., con = NULL) {
+  con <- connection_or_default(con)
+  fetch <- function() {
+    data <- withCallingHandlers(DBI::dbFetch(x, con$settings$batch_rows), error = function(cnd) {
+      mill_abort("Can't fetch rows from the database.", "source", parent = cnd, call = NULL)
+    })
+    as_result(data)
+  }
+  first <- fetch()
+  ended <- nrow(first) < con$settings$batch_rows && DBI::dbHasCompleted(x)
+  if (ended) {
+    return(as_mill(first, con = con))
+  }
+  start <- replayer(first, function() if (nrow(data <- fetch()) > 0) data)
+  # Some drivers learn a column's type only from a value.
+  blank <- vapply(first, function(column) is.logical(column) && all(is.na(column)), NA)
+  types <- if (!any(blank)) lapply(first, type_of)
+  empty <- frame_tbl(new_frame(list(op = "seq", rows = 0), list(), con))
+  add_step(empty, calls_r = TRUE, function(frame) function_frame(frame, types, start))
+}
+
+# For tibbles that `read()` can give only once: a function that starts a reader of `first` and
+# them. The early ones are kept for the next reader, until there are too many.
+replayer <- function(first, read, most_cells = 4e6) {
+  kept <- list(first)
+  count <- 1L
+  cells <- 0
+  ended <- FALSE
+  function() {
+    at <- 0L
+    function() {
+      at <<- at + 1L
+      if (at <= count) {
+        return(if (at <= length(kept)) kept[[at]] else spent_abort())
+      }
+      data <- if (!ended) read()
+      ended <<- is.null(data)
+      if (!ended) {
+        count <<- count + 1L
+        cells <<- cells + nrow(data) * length(data)
+        kept <<- if (cells <= most_cells) c(kept, list(data)) else list()
+      }
+      data
+    }
+  }
+}
+
+spent_abort <- function() {
+  hint <- "Call {.fn compute} on the table first, to keep its rows for several queries."
+  mill_abort(c("This stream has been read already.", i = hint), "state", call = NULL)
+}

@@ -1,0 +1,53 @@
+# Base R's subsetting and assignment, which stay lazy.
+
+#' @export
+`[.tbl_mill` <- function(x, i, j, ..., drop = FALSE) {
+  as_list <- nargs() - (!missing(drop)) < 3
+  columns <- if (as_list && !missing(i)) {
+    list(i)
+  } else if (!missing(j)) {
+    list(j)
+  }
+  rows <- if (!as_list && !missing(i)) list(i)
+  result <- add_step(x, function(frame) {
+    if (!is.null(columns)) {
+      j <- columns[[1]]
+      all <- new_tibble(as.list(set_names(seq_along(frame$ids), names(frame$ids))), 1L)
+      positions <- c(integer(), unlist(all[j]))
+      vec_as_names(names2(positions), repair = "check_unique")
+      frame <- regroup(arrange_columns(frame, positions))
+    }
+    if (is.null(rows)) frame else subset_rows(frame, rows[[1]])
+  })
+  if (isTRUE(drop) && !as_list && length(names(result)) == 1) pull.tbl_mill(result) else result
+}
+
+subset_rows <- function(frame, rows) {
+  without_groups(regroup(frame), function(scope) {
+    slice_by_size(scope, function(size) {
+      vec_as_location(rows, size, missing = "error", arg = "i", call = NULL)
+    })
+  })
+}
+
+#' @export
+`[[<-.tbl_mill` <- function(x, i, value) {
+  force(i)
+  force(value)
+  add_step(x, function(frame) {
+    name <- if (is_string(i)) i else names(frame$ids)[[vec_as_location2(i, length(frame$ids))]]
+    quos <- set_names(list(as_quosure(quote(.env$value), env(value = value))), name)
+    regroup(computed_columns(frame, quos)$frame)
+  })
+}
+
+#' @export
+`$<-.tbl_mill` <- function(x, name, value) {
+  `[[<-.tbl_mill`(x, name, value)
+}
+
+#' @export
+`[<-.tbl_mill` <- function(x, ..., value) {
+  hint <- "Use {.fn mutate} with {.fn if_else}, or {.fn rows_update}."
+  mill_abort(c("Can't assign to cells of a lazy table.", i = hint), "argument", call = NULL)
+}

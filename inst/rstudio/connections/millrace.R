@@ -1,0 +1,2 @@
+library(millrace)
+con <- mill_connect()

@@ -1,0 +1,42 @@
+skip_if_not_installed("duckdb")
+db <- DBI::dbConnect(duckdb::duckdb())
+withr::defer(DBI::dbDisconnect(db))
+
+send <- function(sql, .env = parent.frame()) {
+  result <- DBI::dbSendQuery(db, sql)
+  withr::defer(DBI::dbClearResult(result), .env)
+  result
+}
+
+test_that("a result is fetched in batches, and printing uses none of it up", {
+  DBI::dbWriteTable(db, "mixed", mixed)
+  expected <- as_tibble(DBI::dbReadTable(db, "mixed"))
+  for (rows in c(2, 7, 100)) {
+    x <- as_mill(send("SELECT * FROM mixed"), con = mill_connect(batch_rows = rows))
+    expect_error(filter(x, nope > 1), class = "millrace_column_error")
+    expect_output(print(x, n = 3), "2024-02-27")
+    expect_identical(collect(x), expected)
+    expect_identical(collect(count(x, g)), count(expected, g))
+  }
+  expect_identical(collect(as_mill(send("SELECT * FROM mixed LIMIT 0"))), expected[0, ])
+})
+
+test_that("only the rows that are needed are fetched", {
+  result <- send("SELECT range::INTEGER AS i FROM range(1000)")
+  x <- as_mill(result, con = mill_connect(batch_rows = 10))
+  expect_identical(pull(head(x, 15)), 0:14)
+  expect_identical(DBI::dbFetch(result, 1)$i, 20L)
+})
+
+test_that("a result that is too long to keep can be read once", {
+  start <- replayer(tibble(a = 1), list_reader(list(tibble(a = 2), tibble(a = 3:4))), 2)
+  expect_length(drain(start()), 3)
+  expect_error(start()(), "compute", class = "millrace_state_error")
+})
+
+test_that("a result that was cleared is an error", {
+  result <- DBI::dbSendQuery(db, "SELECT * FROM range(10)")
+  x <- as_mill(result, con = mill_connect(batch_rows = 2))
+  DBI::dbClearResult(result)
+  expect_error(collect(x), class = "millrace_source_error")
+})
