@@ -15,7 +15,7 @@ mod spec;
 use std::rc::Rc;
 
 use extendr_api::prelude::*;
-use millrace_engine::data::Stored;
+use millrace_engine::data::{Batch, Stored};
 use millrace_engine::optimize::optimize;
 use millrace_engine::plan::Plan;
 use millrace_engine::spec::Spec;
@@ -70,13 +70,22 @@ fn rust_peek(cursor: Robj, positions: Robj) -> Robj {
 /// Stores all that is left of a query.
 #[extendr]
 fn rust_drain(cursor: Robj) -> Robj {
-    entry(|| {
-        let (rows, columns) = parse(&cursor)?.cursor()?.drain()?;
-        let columns = List::from_values(
-            columns.into_iter().map(|column| handle(Spec::Stored(Rc::new(column)))),
-        );
-        Ok(list!(rows = rows as i32, columns = columns).into())
-    })
+    entry(|| parse(&cursor)?.cursor()?.drain().map(|(rows, columns)| stored(rows, columns)))
+}
+
+/// Stores the next batch, or returns `NULL` at the end.
+#[extendr]
+fn rust_hold(cursor: Robj) -> Robj {
+    let hold = |batch: Batch| {
+        let columns = batch.columns().iter().map(|(_, column)| Stored::of(vec![column.clone()]));
+        stored(batch.rows(), columns.collect())
+    };
+    entry(|| Ok(parse(&cursor)?.cursor()?.next()?.map_or(().into(), hold)))
+}
+
+fn stored(rows: usize, columns: Vec<Stored>) -> Robj {
+    let handles = columns.into_iter().map(|column| handle(Spec::Stored(Rc::new(column))));
+    list!(rows = rows as i32, columns = List::from_values(handles)).into()
 }
 
 #[extendr]
@@ -120,6 +129,7 @@ extendr_module! {
     fn rust_next;
     fn rust_peek;
     fn rust_drain;
+    fn rust_hold;
     fn rust_close;
     fn rust_explain;
     fn rust_cores;

@@ -50,11 +50,12 @@ impl Batch {
         self.columns.into_iter()
     }
 
+    pub fn find(&self, id: Id) -> Option<&Column> {
+        self.columns.binary_search_by_key(&id, |(id, _)| *id).ok().map(|at| &self.columns[at].1)
+    }
+
     pub fn get(&self, id: Id) -> Result<&Column> {
-        match self.columns.binary_search_by_key(&id, |(id, _)| *id) {
-            Ok(at) => Ok(&self.columns[at].1),
-            Err(_) => Err(Error::internal(format!("Column #{id} is not in the batch."))),
-        }
+        self.find(id).ok_or_else(|| Error::internal(format!("Column #{id} is not in the batch.")))
     }
 
     pub fn get_all(&self, ids: &[Id]) -> Result<Vec<Column>> {
@@ -67,6 +68,11 @@ impl Batch {
             Ok(at) => self.columns[at].1 = column,
             Err(at) => self.columns.insert(at, (id, column)),
         }
+    }
+
+    pub fn with(mut self, columns: impl IntoIterator<Item = (Id, Column)>) -> Self {
+        columns.into_iter().for_each(|(id, column)| self.set(id, column));
+        self
     }
 
     /// Drops the columns that are not in `keep`.

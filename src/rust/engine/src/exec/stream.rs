@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::Context;
 use super::scheduler::{Pace, Scheduler};
 use super::task::{check, ranges};
-use crate::data::{Batch, check_addressable};
+use crate::data::{Batch, Ids, check_addressable};
 use crate::error::Result;
 
 /// Where a morsel pushes the batches that it makes.
@@ -95,6 +95,21 @@ impl Stream {
     pub fn map(mut self, stage: impl Fn(Batch) -> Result<Batch> + Send + Sync + 'static) -> Self {
         self.stages.push(Arc::new(stage));
         self
+    }
+
+    /// Drops the columns that are not in `keep`, without making a task of it.
+    pub fn retain(self, keep: Arc<Ids>) -> Self {
+        if !self.stages.is_empty() {
+            return self.map(move |batch| Ok(batch.retain(&keep)));
+        }
+        let retain = move |morsel| match morsel {
+            Morsel::Ready(batch) => Morsel::Ready(batch.retain(&keep)),
+            Morsel::Pending { rows, make } => {
+                let keep = keep.clone();
+                Morsel::pending(rows, move |emit| make(&mut |batch| emit(batch.retain(&keep))))
+            }
+        };
+        Stream { morsels: Box::new(self.morsels.map(move |morsel| morsel.map(&retain))), ..self }
     }
 
     /// Says that the reader may stop early, so that little is done ahead of it.

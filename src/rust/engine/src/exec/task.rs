@@ -72,6 +72,11 @@ pub fn on_pool() -> bool {
     rayon::current_thread_index().is_some()
 }
 
+/// How many threads [`par_map`] has here.
+pub fn threads() -> usize {
+    if on_pool() { rayon::current_num_threads() } else { 1 }
+}
+
 /// Maps in order: in parallel on the pool, serially on the driver.
 pub fn par_map<I: Send, T: Send>(
     items: impl IntoIterator<Item = I>,

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use super::number::{Numbering, estimate, number};
 use super::{SortKey, order};
-use crate::data::{Column, NO_ROW};
+use crate::data::{Batch, Column, Id, NO_ROW};
 use crate::error::Result;
 use crate::fast::Path;
 use crate::with_cells;
@@ -56,8 +56,8 @@ impl Groups {
     }
 
     /// About how many groups a long table of rows like these has, judged from a sample.
-    pub fn estimate(keys: &[Column], rows: usize) -> Result<usize> {
-        if keys.is_empty() { Ok(1) } else { estimate(keys, rows) }
+    pub fn estimate(batches: &[Batch], keys: &[Id]) -> Result<usize> {
+        if keys.is_empty() { Ok(1) } else { estimate(batches, keys) }
     }
 
     /// The same groups, numbered in the order of `group_by()`.
@@ -88,13 +88,12 @@ impl Groups {
         self.ids.get_or_init(|| vec![0; self.rows])
     }
 
-    pub fn sizes(&self) -> Vec<u32> {
-        let count = || self.fold(&vec![(); self.rows], 0, |size, ()| *size += 1);
-        self.sizes.get_or_init(count).clone()
+    pub fn sizes(&self) -> &[u32] {
+        self.sizes.get_or_init(|| self.fold(&vec![(); self.rows], 0, |size, ()| *size += 1))
     }
 
     /// Whether the rows are in the order of their groups.
-    pub(super) fn in_runs(&self) -> bool {
+    pub fn in_runs(&self) -> bool {
         Path::GroupRuns.taken(true) && *self.in_runs.get_or_init(|| self.ids().is_sorted())
     }
 
@@ -146,13 +145,18 @@ impl Groups {
         self.members.get_or_init(|| self.arrange(0..self.rows as u32))
     }
 
-    /// The rows of each group, in the order that they have in `rows`, which lists every row.
-    pub fn arrange(&self, rows: impl Iterator<Item = u32>) -> Members {
-        let mut starts = vec![0];
-        starts.extend(self.sizes().iter().scan(0, |end, size| {
+    /// Where each group would start if its rows were together, and where the last would end.
+    pub fn starts(&self) -> Vec<u32> {
+        let ends = self.sizes().iter().scan(0, |end, size| {
             *end += size;
             Some(*end)
-        }));
+        });
+        [0].into_iter().chain(ends).collect()
+    }
+
+    /// The rows of each group, in the order that they have in `rows`, which lists every row.
+    pub fn arrange(&self, rows: impl Iterator<Item = u32>) -> Members {
+        let starts = self.starts();
         let (ids, mut next, mut arranged) = (self.ids(), starts.clone(), vec![0; self.rows]);
         for row in rows {
             let at = &mut next[ids[row as usize] as usize];

@@ -10,9 +10,9 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use foldhash::{HashMap, HashMapExt};
 
 use super::digits::{Digit, real_bits};
-use crate::data::Column;
+use crate::data::{Batch, Column, Id};
 use crate::error::Result;
-use crate::exec::task::{check, on_pool, par_map, ranges};
+use crate::exec::task::{check, par_map, ranges, threads};
 use crate::fast::Path;
 
 const STRIP_ROWS: usize = 2048;
@@ -31,21 +31,27 @@ pub(super) struct Numbering {
     pub first: Vec<u32>,
 }
 
-fn threads() -> usize {
-    if on_pool() { rayon::current_num_threads() } else { 1 }
-}
-
 fn take(keys: &[Column], rows: &[u32]) -> Vec<Column> {
     keys.iter().map(|key| key.take(rows)).collect()
 }
 
 /// Chao's estimate: many keys seen once, and few seen twice, mean many that were not seen.
-pub(super) fn estimate(keys: &[Column], rows: usize) -> Result<usize> {
-    let runs = (rows >> 14).clamp(16, 64);
-    let starts = (0..rows).step_by(rows.div_ceil(runs).max(SAMPLE_RUN));
-    let sample: Vec<u32> =
-        starts.flat_map(|start| start as u32..rows.min(start + SAMPLE_RUN) as u32).collect();
-    let Numbering { ids, first } = at_once(&take(keys, &sample), sample.len())?;
+pub(super) fn estimate(batches: &[Batch], keys: &[Id]) -> Result<usize> {
+    let rows: usize = batches.iter().map(Batch::rows).sum();
+    let step = rows.div_ceil((rows >> 14).clamp(8, 64)).max(SAMPLE_RUN);
+    let (mut sample, mut start) = (Vec::new(), 0);
+    for batch in batches {
+        let starts = (start..batch.rows()).step_by(step);
+        let runs = starts.map(|start| start as u32..batch.rows().min(start + SAMPLE_RUN) as u32);
+        let runs: Vec<_> = runs.collect();
+        start = start + runs.len() * step - batch.rows();
+        if !runs.is_empty() || sample.is_empty() {
+            let chosen: Vec<_> = runs.into_iter().flatten().collect();
+            sample.push(batch.relabel(keys, keys.iter().copied())?.take(&chosen));
+        }
+    }
+    let sample = Batch::concat(&sample)?;
+    let Numbering { ids, first } = at_once(&sample.get_all(keys)?, sample.rows())?;
     let mut sizes = vec![0_u32; first.len()];
     ids.iter().for_each(|&id| sizes[id as usize] += 1);
     let [once, twice] = [1, 2].map(|n| sizes.iter().filter(|&&size| size == n).count());
@@ -55,7 +61,9 @@ pub(super) fn estimate(keys: &[Column], rows: usize) -> Result<usize> {
 /// There must be a key.
 pub(super) fn number(keys: &[Column], rows: usize) -> Result<Numbering> {
     if Path::KeyStretches.taken(rows >= 4 * STRETCH_ROWS && threads() > 1) {
-        let size = Path::KeyStretches.piece(STRETCH_ROWS.max(16 * estimate(keys, rows)?));
+        let ids = Vec::from_iter(0..keys.len() as Id);
+        let groups = estimate(&[Batch::positional(rows, keys.to_vec())], &ids)?;
+        let size = Path::KeyStretches.piece(STRETCH_ROWS.max(16 * groups));
         if rows >= 2 * size {
             return in_stretches(keys, rows, size);
         }
@@ -262,9 +270,12 @@ mod tests {
 
     #[test]
     fn the_estimate_tells_few_groups_from_many() {
-        let of = |key: fn(i32) -> i32| estimate(&[ints((0..60_000).map(key))], 60_000).unwrap();
+        let of = |key: fn(i32) -> i32| {
+            let all = Batch::positional(60_000, vec![ints((0..60_000).map(key))]);
+            estimate(&[all.slice(0..9), all.slice(9..60_000)], &[0]).unwrap()
+        };
         assert_eq!(of(|row| row % 100), 100);
         assert!(of(|row| row / 50) < 100);
-        assert!(of(|row| row) > 1_000_000);
+        assert!(of(|row| row) > 100_000);
     }
 }

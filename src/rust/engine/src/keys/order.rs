@@ -18,6 +18,12 @@ pub enum Direction {
     Groups,
 }
 
+impl Direction {
+    pub fn of(descending: bool) -> Self {
+        if descending { Direction::Down } else { Direction::Up }
+    }
+}
+
 /// Missing values go last in both directions. Text is in the C locale.
 #[derive(Clone)]
 pub struct SortKey {

@@ -15,7 +15,7 @@ const MOST_RANGES: usize = 256;
 /// Neighbouring groups share one of this many slots, which are never cut.
 const SLOTS: usize = 1 << 14;
 /// The column that holds each row's group.
-const GROUP: Id = Id::MAX - 2;
+const GROUP: Id = Id::MAX - 3;
 
 /// Consecutive rows, sorted by their range.
 struct Chunk {
@@ -36,7 +36,8 @@ struct Division<'a> {
 
 impl<'a> Division<'a> {
     fn new(groups: &'a Groups, batch: &'a Batch, pays: bool) -> Result<Option<Self>> {
-        if groups.count() < 2 || !Path::GroupRanges.taken(pays && groups.rows() >= 4 * CHUNK_ROWS) {
+        let pays = groups.rows() >= 4 * CHUNK_ROWS && (pays || groups.in_runs());
+        if groups.count() < 2 || !Path::GroupRanges.taken(pays) {
             return Ok(None);
         }
         let size = Path::GroupRanges.piece(CHUNK_ROWS).max(groups.rows() / MOST_RANGES);
@@ -137,7 +138,7 @@ fn balanced(groups: &Groups, shift: u32, size: usize) -> Vec<Range<usize>> {
     ranges
 }
 
-type Work<'a, T> = &'a (dyn Fn(&Batch, &Groups) -> Result<T> + Sync);
+pub type Work<'a, T> = &'a (dyn Fn(&Batch, &Groups) -> Result<T> + Sync);
 
 impl Groups {
     /// Does `work` that gives a row for each group: in ranges, if that `pays` for many rows.
@@ -173,12 +174,11 @@ mod tests {
             let spread = |batch: &Batch, groups: &Groups| {
                 Ok(firsts(batch, groups)?.get(0)?.take(groups.ids()))
             };
-            let summarised = |pays| groups.summarise(&batch, pays, &firsts).unwrap();
-            let transformed = |pays| groups.transform(&batch, pays, &spread).unwrap();
-            let [ranged, whole] = [true, false].map(|pays| {
-                (integers(summarised(pays).get(0).unwrap()), integers(&transformed(pays)))
-            });
-            assert!(ranged == whole);
+            let summarised = groups.summarise(&batch, true, &firsts).unwrap();
+            let transformed = groups.transform(&batch, true, &spread).unwrap();
+            let whole = (firsts(&batch, &groups).unwrap(), spread(&batch, &groups).unwrap());
+            assert!(integers(summarised.get(0).unwrap()) == integers(whole.0.get(0).unwrap()));
+            assert!(integers(&transformed) == integers(&whole.1));
         }
     }
 }

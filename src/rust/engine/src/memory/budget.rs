@@ -46,6 +46,11 @@ impl Budget {
         (self.0.limit / 8).min(LARGEST_PART)
     }
 
+    /// The most bytes of one group that the host is given. Any host has room for a few batches.
+    pub fn largest_group(&self) -> usize {
+        self.0.limit.max(64 << 20)
+    }
+
     /// An empty reservation for the work of a query.
     pub fn for_work(&self) -> Reservation {
         Reservation { budget: self.clone(), bytes: 0, stored: false }

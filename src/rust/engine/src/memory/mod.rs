@@ -11,6 +11,7 @@ mod hold;
 mod machine;
 mod merge;
 mod partition;
+mod sort;
 mod spilled;
 mod spool;
 
@@ -20,5 +21,6 @@ pub use hold::{Holding, chunks, footprint, hold};
 pub use machine::default_limit;
 pub use merge::Merger;
 pub use partition::{ROW, by_key, numbered, partition};
+pub use sort::{sorted, sorted_keeping};
 pub use spilled::Spilled;
 pub use spool::{Parked, Spool};

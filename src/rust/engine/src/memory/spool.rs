@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Budget, Reservation, Spilled};
-use crate::data::{Batch, Id};
+use crate::data::{Batch, Id, Ids};
 use crate::error::Result;
 use crate::exec::task::par_map;
 use crate::exec::{Context, Morsel, Stream};
@@ -44,10 +44,16 @@ impl Parked {
     }
 
     pub fn load(&self) -> Result<Batch> {
+        self.load_only(None)
+    }
+
+    fn load_only(&self, ids: Option<&Ids>) -> Result<Batch> {
         match &*self.place {
-            Place::Memory { batch, .. } => Ok(batch.clone()),
+            Place::Memory { batch, .. } => Ok(ids.into_iter().fold(batch.clone(), Batch::retain)),
             Place::Disk(columns) => {
-                let columns = columns.iter().map(|(id, column)| Ok((*id, column.read()?)));
+                let wanted =
+                    columns.iter().filter(|(id, _)| ids.is_none_or(|ids| ids.contains(id)));
+                let columns = wanted.map(|(id, column)| Ok((*id, column.read()?)));
                 Ok(Batch::new(self.rows, columns.collect::<Result<Vec<_>>>()?))
             }
         }
@@ -93,8 +99,32 @@ impl Spool {
     }
 
     pub fn stream(self, context: &Context) -> Stream {
-        let load = |parked: Parked| Morsel::pending(parked.rows, move |emit| emit(parked.load()?));
+        self.stream_only(None, context)
+    }
+
+    /// Reads only these columns, of those that it has.
+    pub fn select(&self, ids: Ids, context: &Context) -> Stream {
+        self.clone().stream_only(Some(Arc::new(ids)), context)
+    }
+
+    fn stream_only(self, ids: Option<Arc<Ids>>, context: &Context) -> Stream {
+        let load = move |parked: Parked| {
+            let ids = ids.clone();
+            Morsel::pending(parked.rows, move |emit| emit(parked.load_only(ids.as_deref())?))
+        };
         Stream::new(context, self.0.into_iter().map(load).map(Ok))
+    }
+
+    /// The first row, if there is one.
+    pub fn head(&self) -> Result<Batch> {
+        let first = self.0.iter().find(|parked| parked.rows > 0).unwrap_or(&self.0[0]);
+        Ok(first.load()?.slice(0..first.rows.min(1)))
+    }
+
+    /// The same batches in the opposite order.
+    pub fn last_first(mut self) -> Self {
+        self.0.reverse();
+        self
     }
 
     /// All the rows as one batch.

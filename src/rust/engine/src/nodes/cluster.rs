@@ -2,19 +2,23 @@
 
 use std::sync::Arc;
 
-use crate::data::{Column, Id, Ids};
-use crate::error::Result;
-use crate::exec::{Context, Morsel, Stream};
-use crate::keys::Groups;
+use crate::data::{Batch, Column, Id, Ids, check_addressable};
+use crate::error::{Error, Result};
+use crate::exec::{Batches, Context, Morsel, Stream};
+use crate::keys::{Direction, Groups};
+use crate::memory::{Holding, ROW, by_key, hold, numbered, sorted};
 use crate::plan::{Names, Node};
 use crate::spec::Spec;
 
+/// The column that holds the number of the first row of each row's group.
+const FIRST: Id = Id::MAX - 2;
+
 pub struct Cluster {
-    keys: Vec<Id>,
+    pub(super) keys: Vec<Id>,
     /// Groups come in the order of their keys, not of their first rows.
-    sorted: bool,
+    pub(super) sorted: bool,
     /// The new column that numbers the groups from 1.
-    id: Id,
+    pub(super) id: Id,
 }
 
 impl Cluster {
@@ -25,21 +29,8 @@ impl Cluster {
             id: spec.get("ids").id()?,
         })
     }
-}
 
-impl Node for Cluster {
-    fn describe(&self, names: &Names) -> String {
-        format!("gather groups{}", names.by(&self.keys))
-    }
-
-    fn prune(&mut self, needed: &mut Ids) -> bool {
-        needed.remove(&self.id);
-        needed.extend(&self.keys);
-        true
-    }
-
-    fn run(self: Box<Self>, input: Stream, keep: Arc<Ids>, context: &Context) -> Result<Stream> {
-        let batch = input.concat()?;
+    fn in_memory(&self, batch: Batch, keep: &Ids, context: &Context) -> Result<Stream> {
         let (keys, rows, sorted, id) =
             (batch.get_all(&self.keys)?, batch.rows(), self.sorted, self.id);
         let groups = context.offload(rows, move || {
@@ -57,7 +48,7 @@ impl Node for Cluster {
             }
         }
         cuts.push(rows);
-        let batch = Arc::new(batch.retain(&keep));
+        let batch = Arc::new(batch.retain(keep));
         let morsels = (1..cuts.len()).map(move |at| {
             let (range, batch, groups) = (cuts[at - 1]..cuts[at], batch.clone(), groups.clone());
             Ok(Morsel::pending(range.len(), move |emit| {
@@ -72,4 +63,111 @@ impl Node for Cluster {
         });
         Ok(Stream::new(context, morsels))
     }
+
+    /// Rows that have [`ROW`], group by group and with the groups' numbers, in any batches.
+    pub(super) fn beyond_memory(&self, input: Stream) -> Result<Stream> {
+        let (rows, keys) = if self.sorted || self.keys.is_empty() {
+            let order = self.keys.iter().map(|&id| (id, Direction::Groups)).collect();
+            (sorted(input, order)?, self.keys.clone())
+        } else {
+            (self.by_appearance(input)?, vec![FIRST])
+        };
+        let (id, mut last, mut count) = (self.id, None::<Batch>, 0);
+        let number = move |batch: Result<Batch>| {
+            let batch = batch?;
+            let own = batch.relabel(&keys, keys.iter().copied())?;
+            // The last row of the batch before shows whether its group goes on.
+            let before = last.replace(own.slice(own.rows().saturating_sub(1)..own.rows()));
+            let skip = usize::from(before.is_some());
+            let all = Batch::concat(&Vec::from_iter(before.into_iter().chain([own])))?;
+            let groups = Groups::by(&all.get_all(&keys)?, all.rows())?;
+            let offset = count - skip;
+            count = offset + groups.count();
+            check_addressable(count)?;
+            let ids = groups.ids()[skip..].iter().map(|&id| (offset as u32 + id + 1) as i32);
+            Ok(Morsel::Ready(batch.with([(id, Column::Integer(ids.collect()))])))
+        };
+        Ok(rows.in_order(|batches| batches.map(number)))
+    }
+
+    fn by_appearance(&self, input: Stream) -> Result<Stream> {
+        let context = &input.context().clone();
+        by_key(input, &self.keys, vec![(FIRST, Direction::Up)], |part| {
+            if !part.fits(context) {
+                let first = part.head()?.get(ROW)?.clone();
+                return Ok(part.stream(context).map(move |batch| {
+                    let firsts = first.take(&vec![0; batch.rows()]);
+                    Ok(batch.with([(FIRST, firsts)]))
+                }));
+            }
+            let (batch, keys) = (part.load(context)?, self.keys.clone());
+            let (batch, rows) = context.offload(batch.rows(), move || {
+                let groups = Groups::by(&batch.get_all(&keys)?, batch.rows())?;
+                let firsts = batch.get(ROW)?.take(groups.first()).take(groups.ids());
+                Ok((batch.with([(FIRST, firsts)]), groups.members().rows.clone()))
+            })?;
+            Ok(Stream::gather(context, batch, rows))
+        })
+    }
+}
+
+impl Node for Cluster {
+    fn describe(&self, names: &Names) -> String {
+        format!("gather groups{}", names.by(&self.keys))
+    }
+
+    fn prune(&mut self, needed: &mut Ids) -> bool {
+        needed.remove(&self.id);
+        needed.extend(&self.keys);
+        true
+    }
+
+    fn run(self: Box<Self>, input: Stream, keep: Arc<Ids>, context: &Context) -> Result<Stream> {
+        match hold(input)? {
+            Holding::Whole(batch, reservation) => {
+                Ok(self.in_memory(batch, &keep, context)?.keeping(reservation))
+            }
+            Holding::Overflow(input) => {
+                let (id, limit) = (self.id, context.budget.largest_group());
+                let kept = Arc::new(keep.iter().copied().chain([id]).collect());
+                let rows = self.beyond_memory(numbered(input))?.retain(kept);
+                Ok(rows.in_order(move |batches| whole_groups(batches, id, limit)))
+            }
+        }
+    }
+}
+
+/// Cuts batches anew, so that each ends where a group does.
+fn whole_groups(
+    mut batches: Batches,
+    id: Id,
+    limit: usize,
+) -> impl Iterator<Item = Result<Morsel>> {
+    let (mut open, mut bytes) = (Vec::<Batch>::new(), 0);
+    let mut next = move || {
+        while let Some(batch) = batches.next().transpose()? {
+            let ids = batch.get(id)?.cells::<i32>()?;
+            let cut = ids.partition_point(|id| Some(id) < ids.last());
+            let continues = match open.first() {
+                Some(first) => first.get(id)?.cells::<i32>()?.first() == ids.last(),
+                None => cut == 0,
+            };
+            if !continues {
+                let mut done = std::mem::replace(&mut open, vec![batch.slice(cut..batch.rows())]);
+                done.push(batch.slice(0..cut));
+                bytes = 0;
+                return Ok(Some(done));
+            }
+            bytes += batch.bytes();
+            open.push(batch);
+            if bytes > limit {
+                let message = "A group does not fit in the memory limit. Raise `memory_limit` in \
+                    `mill_connect()`, or work through the group in batches with `mill_reduce()`.";
+                return Err(Error::user("memory", message));
+            }
+        }
+        Ok(Some(std::mem::take(&mut open)).filter(|done| !done.is_empty()))
+    };
+    let join = |done: Vec<Batch>| Batch::concat(&done).map(Morsel::Ready);
+    std::iter::from_fn(move || next().transpose()).map(move |done| done.and_then(join))
 }

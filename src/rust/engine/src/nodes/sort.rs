@@ -5,39 +5,38 @@ use std::sync::Arc;
 use crate::data::{Batch, Id, Ids};
 use crate::error::Result;
 use crate::exec::{Context, Stream};
-use crate::keys::{SortKey, order};
+use crate::fast::Path;
+use crate::keys::{Direction, SortKey, order_by};
+use crate::memory::sorted_keeping;
 use crate::plan::{Names, Node};
 use crate::spec::Spec;
 
 #[derive(Clone)]
 pub struct Sort {
-    /// Each key, and whether it descends.
-    keys: Vec<(Id, bool)>,
+    keys: Vec<(Id, Direction)>,
     limit: Option<usize>,
 }
 
 impl Sort {
     pub fn parse(spec: &Spec) -> Result<Self> {
-        let keys = spec.get("keys").ids()?.into_iter().zip(spec.get("descending").flags()?);
-        Ok(Sort { keys: keys.collect(), limit: None })
-    }
-
-    fn order(&self, batch: &Batch) -> Result<Vec<u32>> {
-        let keys =
-            self.keys.iter().map(|&(id, down)| Ok(SortKey::new(batch.get(id)?.clone(), down)));
-        order(&keys.collect::<Result<Vec<_>>>()?, batch.rows())
+        let directions = spec.get("descending").flags()?.into_iter().map(Direction::of);
+        Ok(Sort {
+            keys: spec.get("keys").ids()?.into_iter().zip(directions).collect(),
+            limit: None,
+        })
     }
 
     /// The first `k` rows in order.
     fn top(&self, mut batch: Batch, k: usize) -> Result<Batch> {
-        if let (true, Some(&(id, down))) = (batch.rows() > 2 * k, self.keys.first()) {
+        if let (true, Some(&(id, direction))) = (batch.rows() > 2 * k, self.keys.first()) {
             // Only the rows up to the kth value of the first key need sorting.
-            let words = SortKey::new(batch.get(id)?.clone(), down).words()?.0;
+            let words =
+                SortKey::new(batch.get(id)?.clone(), direction == Direction::Down).words()?.0;
             let bar = *words.clone().select_nth_unstable(k.saturating_sub(1)).1;
             let rows = (0..).zip(words).filter_map(|(row, word)| (word <= bar).then_some(row));
             batch = batch.take(&rows.collect::<Vec<_>>());
         }
-        Ok(batch.take(&self.order(&batch)?[..k.min(batch.rows())]))
+        Ok(batch.take(&order_by(&batch, &self.keys)?[..k.min(batch.rows())]))
     }
 
     fn top_of_stream(self: Arc<Self>, input: Stream, k: usize, context: &Context) -> Result<Batch> {
@@ -61,8 +60,9 @@ impl Sort {
 
 impl Node for Sort {
     fn describe(&self, names: &Names) -> String {
-        let key = |&(id, down): &(Id, bool)| {
-            if down { format!("desc({})", names.of(id)) } else { names.of(id) }
+        let key = |&(id, direction): &(Id, Direction)| match direction {
+            Direction::Down => format!("desc({})", names.of(id)),
+            _ => names.of(id),
         };
         let keys = self.keys.iter().map(key).collect::<Vec<_>>().join(", ");
         self.limit.map_or_else(|| format!("sort by {keys}"), |k| format!("top {k} by {keys}"))
@@ -78,7 +78,7 @@ impl Node for Sort {
     }
 
     fn hint_limit(&mut self, rows: usize) {
-        self.limit = Some(rows).filter(|&rows| rows < 1 << 20);
+        self.limit = Some(rows).filter(|&rows| rows < 1 << 20 && Path::TopK.taken(true));
     }
 
     fn run(self: Box<Self>, input: Stream, keep: Arc<Ids>, context: &Context) -> Result<Stream> {
@@ -86,10 +86,7 @@ impl Node for Sort {
             let top = Arc::<Sort>::from(self).top_of_stream(input, k, context)?;
             return Ok(Stream::of_batch(context, top.retain(&keep)));
         }
-        let batch = input.concat()?;
-        let kept = batch.clone().retain(&keep);
-        let rows = context.offload(batch.rows(), move || self.order(&batch))?;
-        Ok(Stream::gather(context, kept, rows))
+        sorted_keeping(input, self.keys, Some(keep))
     }
 }
 

@@ -1,6 +1,8 @@
 //! Counts of rows and of distinct values; `any()` and `all()`.
 
-use super::{Entry, Mergeable, Summary, add_counts, sizes, whole_numbers};
+use std::sync::Arc;
+
+use super::{Entry, Mergeable, Piecewise, Summary, add_counts, sizes, whole_numbers};
 use crate::data::{Column, NA_INT};
 use crate::error::Result;
 use crate::keys::Groups;
@@ -31,11 +33,15 @@ impl Mergeable for Count {
     fn finish(&self, states: &[Column]) -> Result<Column> {
         Ok(whole_numbers(states[0].cells()?))
     }
+
+    fn of(&self, _: &[Column], groups: &Groups) -> Result<Column> {
+        Ok(Column::Integer(groups.sizes().iter().map(|&size| size as i32).collect()))
+    }
 }
 
 fn n_distinct(options: &Spec) -> Result<Summary> {
     let na_rm = options.get("na_rm").flag();
-    Summary::holistic(move |args, groups| {
+    let kernel = move |args: &[Column], groups: &Groups| {
         let ids = groups.ids();
         let mut keys = vec![Column::Integer(ids.iter().map(|&id| id as i32).collect())];
         keys.extend_from_slice(args);
@@ -47,7 +53,8 @@ fn n_distinct(options: &Spec) -> Result<Summary> {
             counts[ids[row as usize] as usize] += i32::from(!missing.iter().any(|flags| flags[at]));
         }
         Ok(Column::Integer(counts.into()))
-    })
+    };
+    Ok(Summary::Holistic(Arc::new(kernel), Piecewise::Distinct))
 }
 
 /// One `decisive` value settles the result.

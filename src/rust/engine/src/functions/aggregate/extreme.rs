@@ -1,7 +1,7 @@
 //! `min()` and `max()` of numbers.
 
 use super::{Entry, Mergeable, Summary};
-use crate::data::{Column, NA_INT, is_na_real};
+use crate::data::{Column, NA_INT, is_na_real, to_real};
 use crate::error::Result;
 use crate::exec::task::warn;
 use crate::keys::Groups;
@@ -39,12 +39,29 @@ impl Extreme {
             }
         })
     }
+
+    /// As [`Extreme::best`]. Values are mapped so that the best is the greatest: `NA`, the least
+    /// integer, stays so when negated, and wraps to the greatest when one is taken off.
+    fn best_integer(&self, values: &[i32], groups: &Groups) -> Vec<(f64, bool)> {
+        let (sign, shift) = (self.sign as i32, i32::from(!self.na_rm));
+        let step =
+            |best: &mut i32, x: i32| *best = x.wrapping_mul(sign).wrapping_sub(shift).max(*best);
+        let state = |best: i32| match best.wrapping_add(shift).wrapping_mul(sign) {
+            x if values.is_empty() || (x == NA_INT && self.na_rm) => {
+                (-self.sign * f64::INFINITY, false)
+            }
+            x => (to_real(x), true),
+        };
+        groups.fold(values, i32::MIN, step).into_iter().map(state).collect()
+    }
 }
 
 impl Mergeable for Extreme {
     fn partial(&self, args: &[Column], groups: &Groups) -> Result<Vec<Column>> {
-        let kind = if args[0].is_integral() { INTEGERS } else { DOUBLES };
-        let best = self.best(&args[0].doubles()?, groups);
+        let (kind, best) = match &args[0] {
+            Column::Double(values) => (DOUBLES, self.best(values, groups)),
+            other => (INTEGERS, self.best_integer(other.cells()?, groups)),
+        };
         Ok(vec![
             Column::Double(best.iter().map(|state| state.0).collect()),
             Column::Integer(

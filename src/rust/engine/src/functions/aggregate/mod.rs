@@ -8,6 +8,9 @@ mod quantile;
 mod sum;
 pub mod total;
 
+use std::ops::Range;
+use std::sync::Arc;
+
 use super::Entry;
 use crate::data::Column;
 use crate::error::Result;
@@ -31,38 +34,56 @@ pub trait Mergeable: Send + Sync {
     fn merge(&self, states: &[Column], groups: &Groups) -> Result<Vec<Column>>;
 
     fn finish(&self, states: &[Column]) -> Result<Column>;
+
+    /// The value of each group, from all its rows.
+    fn of(&self, args: &[Column], groups: &Groups) -> Result<Column> {
+        self.finish(&self.partial(args, groups)?)
+    }
 }
 
-pub(super) type GroupKernel = Box<dyn Fn(&[Column], &Groups) -> Result<Column> + Send + Sync>;
+pub type GroupKernel = Arc<dyn Fn(&[Column], &Groups) -> Result<Column> + Send + Sync>;
 
 pub enum Summary {
     Mergeable(Box<dyn Mergeable>),
     /// Needs all the rows of a group at once.
-    Holistic(GroupKernel),
+    Holistic(GroupKernel, Piecewise),
 }
+
+/// How a holistic summary is found for a group that is too large to hold.
+pub enum Piecewise {
+    /// It is a count, to which repeated rows add nothing.
+    Distinct,
+    Selection(Selection),
+}
+
+/// The value depends on a few rows of the sorted group.
+pub struct Selection {
+    /// The arguments from this one on sort the rows.
+    pub order_from: usize,
+    /// Rows whose first argument is missing are left out.
+    pub na_rm: bool,
+    pub choose: Box<Choose>,
+}
+
+/// Given the number of rows, and of those with a first argument: which to read, and what of them.
+type Choose = dyn Fn(usize, usize) -> (Range<usize>, GroupKernel) + Send + Sync;
 
 impl Summary {
     fn mergeable(summary: impl Mergeable + 'static) -> Result<Self> {
         Ok(Summary::Mergeable(Box::new(summary)))
     }
 
-    fn holistic(
-        kernel: impl Fn(&[Column], &Groups) -> Result<Column> + Send + Sync + 'static,
-    ) -> Result<Self> {
-        Ok(Summary::Holistic(Box::new(kernel)))
-    }
-
     /// The value of each group, from all its rows.
     pub fn of(&self, args: &[Column], groups: &Groups) -> Result<Column> {
         match self {
-            Summary::Mergeable(summary) => summary.finish(&summary.partial(args, groups)?),
-            Summary::Holistic(kernel) => kernel(args, groups),
+            Summary::Mergeable(summary) => summary.of(args, groups),
+            Summary::Holistic(kernel, _) => kernel(args, groups),
         }
     }
 }
 
 /// Whole numbers as R gives them: integers if all fit, else doubles.
-fn whole_numbers(values: &[i64]) -> Column {
+pub fn whole_numbers(values: &[i64]) -> Column {
     use crate::data::{Cell, NA_INT, NA_REAL};
     if values.iter().all(|&x| x.is_missing() || x.abs() <= i32::MAX.into()) {
         Column::Integer(
@@ -81,5 +102,5 @@ fn add_counts(counts: &Column, groups: &Groups) -> Result<Column> {
 }
 
 fn sizes(groups: &Groups) -> Column {
-    Column::Long(groups.sizes().into_iter().map(i64::from).collect())
+    Column::Long(groups.sizes().iter().copied().map(i64::from).collect())
 }

@@ -1,6 +1,8 @@
 //! The first, last or nth value of each group, of any kind of column.
 
-use super::{Entry, Mergeable, Summary};
+use std::sync::Arc;
+
+use super::{Entry, GroupKernel, Mergeable, Piecewise, Selection, Summary};
 use crate::data::{Column, NO_ROW};
 use crate::error::Result;
 use crate::keys::{Groups, SortKey, order};
@@ -15,7 +17,7 @@ fn nth(options: &Spec) -> Result<Summary> {
         return Summary::mergeable(End { last: n < 0.0, na_rm });
     }
     let skip = n.abs() as usize - 1;
-    Summary::holistic(move |args, groups| {
+    let kernel = move |args: &[Column], groups: &Groups| {
         let keys: Vec<_> = args[1..].iter().map(|key| SortKey::new(key.clone(), false)).collect();
         let members = groups.arrange(order(&keys, groups.rows())?.into_iter());
         let missing = args[0].missing();
@@ -24,7 +26,14 @@ fn nth(options: &Spec) -> Result<Summary> {
             if n > 0.0 { rows.nth(skip) } else { rows.nth_back(skip) }.unwrap_or(NO_ROW)
         });
         Ok(args[0].take(&rows.collect::<Vec<_>>()))
-    })
+    };
+    let choose = move |rows: usize, _| {
+        let at = if n > 0.0 { skip.min(rows) } else { rows.checked_sub(skip + 1).unwrap_or(rows) };
+        let first: GroupKernel = Arc::new(|args, groups| Ok(args[0].take(groups.first())));
+        (at..at + 1, first)
+    };
+    let selection = Selection { order_from: 1, na_rm, choose: Box::new(choose) };
+    Ok(Summary::Holistic(Arc::new(kernel), Piecewise::Selection(selection)))
 }
 
 /// The state is the value. With `na_rm` it is missing until a value is found, so states merge

@@ -12,15 +12,41 @@ pub const FUNCTIONS: &[Entry<Summary>] = &[
     ("mean", |options| Summary::mergeable(Sum { mean: true, na_rm: options.get("na_rm").flag() })),
 ];
 
-/// The state is a count, and then a sum of integers or the four parts of a [`Total`].
+/// The state is a count, the four parts of a [`Total`], and whether any term was a double.
 struct Sum {
     mean: bool,
     na_rm: bool,
 }
 
-fn to_columns(totals: impl Iterator<Item = Total> + Clone) -> [Column; 4] {
-    let part = |get: fn(Total) -> f64| Column::Double(totals.clone().map(get).collect());
-    [part(|t| t.ordinary.high), part(|t| t.ordinary.low), part(|t| t.scaled), part(|t| t.missing)]
+/// The sum of each group, in the quickest form that holds it.
+enum Sums {
+    Whole(Vec<i64>),
+    Ordinary(Vec<Compensated>),
+    Any(Vec<Total>),
+}
+
+impl Sums {
+    fn totals(self) -> Vec<Total> {
+        let plain = |ordinary| Total { ordinary, ..Total::default() };
+        let whole = |sum: i64| match sum {
+            i64::MISSING => Total { missing: NA_REAL, ..Total::default() },
+            _ => plain(Compensated { high: sum as f64, low: (sum - sum as f64 as i64) as f64 }),
+        };
+        match self {
+            Sums::Whole(sums) => sums.into_iter().map(whole).collect(),
+            Sums::Ordinary(sums) => sums.into_iter().map(plain).collect(),
+            Sums::Any(totals) => totals,
+        }
+    }
+}
+
+fn to_columns(counts: Column, totals: &[Total], doubles: Vec<i32>) -> Vec<Column> {
+    fn part(totals: &[Total], get: impl Fn(&Total) -> f64) -> Column {
+        Column::Double(totals.iter().map(get).collect())
+    }
+    let (high, low) = (part(totals, |t| t.ordinary.high), part(totals, |t| t.ordinary.low));
+    let (scaled, missing) = (part(totals, |t| t.scaled), part(totals, |t| t.missing));
+    vec![counts, high, low, scaled, missing, Column::Logical(doubles.into())]
 }
 
 fn to_totals(states: &[Column]) -> Result<Vec<Total>> {
@@ -35,97 +61,103 @@ fn to_totals(states: &[Column]) -> Result<Vec<Total>> {
 }
 
 impl Sum {
-    fn of_integers(&self, values: &[i32], groups: &Groups) -> Vec<Column> {
-        let states = groups.fold(values, (0_i64, 0_u32, false), |(sum, count, missing), x| {
-            *sum += if x == NA_INT { 0 } else { i64::from(x) };
-            *count += u32::from(x != NA_INT);
-            *missing |= x == NA_INT;
-        });
-        let sums = states
-            .iter()
-            .map(|&(sum, _, missing)| if missing && !self.na_rm { i64::MISSING } else { sum });
-        vec![
-            Column::Long(states.iter().map(|state| state.1.into()).collect()),
-            Column::Long(sums.collect()),
-        ]
-    }
-
-    fn of_doubles(&self, values: &[f64], groups: &Groups) -> Vec<Column> {
-        let na_rm = self.na_rm;
-        let step = |(sum, count): &mut (Compensated, i64), x: f64| {
-            let skip = na_rm & x.is_nan();
-            sum.add(if skip { 0.0 } else { x });
-            *count += i64::from(!skip);
-        };
-        let states = vectorised(
-            #[inline(always)]
-            || groups.fold(values, Default::default(), step),
-        );
-        let parts = if states.iter().all(|(sum, _)| sum.is_ordinary()) {
-            to_columns(states.iter().map(|&(ordinary, _)| Total { ordinary, ..Total::default() }))
-        } else {
-            let totals = groups.fold(values, Total::default(), |total, x| {
-                if !(na_rm && x.is_nan()) {
-                    total.add(x, self.mean);
-                }
-            });
-            to_columns(totals.iter().copied())
-        };
-        [Column::Long(states.iter().map(|state| state.1).collect())]
-            .into_iter()
-            .chain(parts)
-            .collect()
-    }
-}
-
-impl Mergeable for Sum {
-    fn partial(&self, args: &[Column], groups: &Groups) -> Result<Vec<Column>> {
-        Ok(match &args[0] {
+    /// The sums, and how many terms each has if that is not the size of its group.
+    fn add(&self, values: &Column, groups: &Groups) -> Result<(Sums, Option<Vec<u32>>)> {
+        Ok(match values {
             Column::Double(values) => self.of_doubles(values, groups),
             other => self.of_integers(other.cells()?, groups),
         })
     }
 
-    fn merge(&self, states: &[Column], groups: &Groups) -> Result<Vec<Column>> {
-        let mut merged = vec![add_counts(&states[0], groups)?];
-        if let Column::Long(sums) = &states[1] {
-            let sums = groups.fold(sums, 0_i64, |sum, x| {
-                *sum = if sum.is_missing() || x.is_missing() {
-                    i64::MISSING
-                } else {
-                    sum.saturating_add(x)
-                };
-            });
-            merged.push(Column::Long(sums.into()));
-        } else {
-            let merge = |total: &mut Total, later| total.merge(later, self.mean);
-            merged.extend(to_columns(
-                groups.fold(&to_totals(states)?, Total::default(), merge).iter().copied(),
-            ));
+    fn of_integers(&self, values: &[i32], groups: &Groups) -> (Sums, Option<Vec<u32>>) {
+        if !vectorised(|| values.contains(&NA_INT)) {
+            return (Sums::Whole(groups.fold(values, 0, |sum, x| *sum += i64::from(x))), None);
         }
-        Ok(merged)
+        // `NA` is added as the number that stands for it, and taken off again.
+        let states = groups.fold(values, (0, 0), |(sum, gaps), x| {
+            *sum += i64::from(x);
+            *gaps += i64::from(x == NA_INT);
+        });
+        let sums = states.iter().map(|&(sum, gaps)| {
+            if gaps > 0 && !self.na_rm { i64::MISSING } else { sum - gaps * i64::from(NA_INT) }
+        });
+        let counts = || groups.sizes().iter().zip(&states).map(|(n, s)| n - s.1 as u32).collect();
+        (Sums::Whole(sums.collect()), self.mean.then(counts))
+    }
+
+    fn of_doubles(&self, values: &[f64], groups: &Groups) -> (Sums, Option<Vec<u32>>) {
+        let (sums, counts) = if self.na_rm {
+            let step = |(sum, count): &mut (Compensated, u32), x: f64| {
+                let present = !x.is_nan();
+                sum.add(f64::from_bits(x.to_bits() * u64::from(present)));
+                *count += u32::from(present);
+            };
+            let (sums, counts) = groups.fold(values, Default::default(), step).into_iter().unzip();
+            (sums, Some(counts))
+        } else {
+            (groups.fold(values, Compensated::default(), Compensated::add), None)
+        };
+        if sums.iter().all(Compensated::is_ordinary) {
+            return (Sums::Ordinary(sums), counts);
+        }
+        let totals = groups.fold(values, Total::default(), |total, x| {
+            if !(self.na_rm && x.is_nan()) {
+                total.add(x, self.mean);
+            }
+        });
+        (Sums::Any(totals), counts)
+    }
+
+    fn values(&self, sums: Sums, counts: impl Iterator<Item = f64>) -> Column {
+        let mean = |(&sum, n): (&i64, f64)| if sum.is_missing() { NA_REAL } else { sum as f64 / n };
+        Column::Double(match (sums, self.mean) {
+            (Sums::Whole(sums), false) => return whole_numbers(&sums),
+            (Sums::Whole(sums), true) => sums.iter().zip(counts).map(mean).collect(),
+            (Sums::Ordinary(sums), false) => sums.iter().map(|sum| sum.high + sum.low).collect(),
+            (sums, false) => sums.totals().iter().map(Total::value).collect(),
+            (sums, true) => sums.totals().iter().zip(counts).map(|(sum, n)| sum.over(n)).collect(),
+        })
+    }
+
+    /// Only a mean needs them.
+    fn counts(&self, known: Option<Vec<u32>>, groups: &Groups) -> Vec<u32> {
+        let sizes = || if self.mean { groups.sizes().to_vec() } else { vec![0; groups.count()] };
+        known.unwrap_or_else(sizes)
+    }
+}
+
+impl Mergeable for Sum {
+    fn partial(&self, args: &[Column], groups: &Groups) -> Result<Vec<Column>> {
+        let (sums, counts) = self.add(&args[0], groups)?;
+        let counts = Column::Long(self.counts(counts, groups).into_iter().map(i64::from).collect());
+        let doubles = vec![i32::from(!args[0].is_integral()); groups.count()];
+        Ok(to_columns(counts, &sums.totals(), doubles))
+    }
+
+    fn merge(&self, states: &[Column], groups: &Groups) -> Result<Vec<Column>> {
+        let merge = |total: &mut Total, later| total.merge(later, self.mean);
+        let totals = groups.fold(&to_totals(states)?, Total::default(), merge);
+        let doubles = vec![i32::from(states[5].cells::<i32>()?.contains(&1)); groups.count()];
+        Ok(to_columns(add_counts(&states[0], groups)?, &totals, doubles))
     }
 
     fn finish(&self, states: &[Column]) -> Result<Column> {
-        let counts = states[0]
-            .cells::<i64>()?
-            .iter()
-            .map(|&count| if self.mean { count as f64 } else { 1.0 });
-        Ok(match &states[1] {
-            Column::Long(sums) if !self.mean => whole_numbers(sums),
-            Column::Long(sums) => {
-                let mean = |(&sum, count): (&i64, f64)| {
-                    if sum.is_missing() { NA_REAL } else { sum as f64 / count }
-                };
-                Column::Double(sums.iter().zip(counts).map(mean).collect())
-            }
-            _ => Column::Double(
-                to_totals(states)?
-                    .iter()
-                    .zip(counts)
-                    .map(|(total, count)| total.over(count))
-                    .collect(),
-            ),
-        })
+        let (counts, totals) = (states[0].cells::<i64>()?, to_totals(states)?);
+        let whole = |total: &Total| match total.value() {
+            sum if sum.is_nan() => i64::MISSING,
+            sum => sum as i64,
+        };
+        let fits = |total: &Total| total.ordinary.high.abs() < i64::MAX as f64 / 2.0;
+        let sums = if states[5].cells::<i32>()?.contains(&1) || !totals.iter().all(fits) {
+            Sums::Any(totals)
+        } else {
+            Sums::Whole(totals.iter().map(whole).collect())
+        };
+        Ok(self.values(sums, counts.iter().map(|&count| count as f64)))
+    }
+
+    fn of(&self, args: &[Column], groups: &Groups) -> Result<Column> {
+        let (sums, counts) = self.add(&args[0], groups)?;
+        Ok(self.values(sums, self.counts(counts, groups).into_iter().map(f64::from)))
     }
 }

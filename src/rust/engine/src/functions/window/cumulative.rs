@@ -1,6 +1,7 @@
 //! Running sums, products, extremes and logic.
 
-use super::{Entry, Window};
+use super::sweep::Step;
+use super::{Entry, Sweep, Window};
 use crate::data::{Column, NA_INT, is_na_real};
 use crate::error::Result;
 use crate::exec::task::warn;
@@ -8,13 +9,15 @@ use crate::functions::aggregate::total::Total;
 use crate::keys::Groups;
 
 pub const FUNCTIONS: &[Entry<Window>] = &[
-    ("cumsum", |_| Window::new(true, cumsum)),
-    ("cumprod", |_| Window::new(true, |x, groups| running(x, groups, 1.0, |a, b| a * b))),
-    ("cummean", |_| Window::new(true, cummean)),
-    ("cummax", |_| Window::new(true, |x, groups| extreme(x, groups, 1))),
-    ("cummin", |_| Window::new(true, |x, groups| extreme(x, groups, -1))),
-    ("cumany", |_| Window::new(true, |x, groups| quantifier(x, groups, 1))),
-    ("cumall", |_| Window::new(true, |x, groups| quantifier(x, groups, 0))),
+    ("cumsum", |_| Window::running(Sweep::from_last_value, cumsum)),
+    ("cumprod", |_| {
+        Window::running(Sweep::from_last_value, |x, groups| running(x, groups, 1.0, |a, b| a * b))
+    }),
+    ("cummean", |_| Window::running(|_| Sweep::new(sweep_means), cummean)),
+    ("cummax", |_| Window::running(Sweep::from_last_value, |x, groups| extreme(x, groups, 1))),
+    ("cummin", |_| Window::running(Sweep::from_last_value, |x, groups| extreme(x, groups, -1))),
+    ("cumany", |_| Window::running(Sweep::from_last_value, |x, groups| quantifier(x, groups, 1))),
+    ("cumall", |_| Window::running(Sweep::from_last_value, |x, groups| quantifier(x, groups, 0))),
 ];
 
 fn cumsum(x: &[Column], groups: &Groups) -> Result<Column> {
@@ -55,15 +58,23 @@ fn running(
     Ok(Column::Double(values.into()))
 }
 
+fn next_mean((sum, count): &mut (f64, f64), x: f64) -> f64 {
+    if !sum.is_nan() {
+        *sum += x;
+    }
+    *count += 1.0;
+    *sum / *count
+}
+
 fn cummean(x: &[Column], groups: &Groups) -> Result<Column> {
-    let means = groups.scan(&x[0].doubles()?, (0.0_f64, 0.0), |(sum, count), x| {
-        if !sum.is_nan() {
-            *sum += x;
-        }
-        *count += 1.0;
-        *sum / *count
-    });
-    Ok(Column::Double(means.into()))
+    Ok(Column::Double(groups.scan(&x[0].doubles()?, (0.0, 0.0), next_mean).into()))
+}
+
+fn sweep_means(_: usize) -> Step {
+    let mut state = (0.0, 0.0);
+    Box::new(move |x, _| {
+        Ok(Column::Double(x[0].doubles()?.iter().map(|&x| next_mean(&mut state, x)).collect()))
+    })
 }
 
 fn extreme(x: &[Column], groups: &Groups, sign: i32) -> Result<Column> {

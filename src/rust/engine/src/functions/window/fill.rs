@@ -1,14 +1,28 @@
 //! Fills missing values from the nearest value in their group, as `tidyr::fill()` does.
 
-use super::{Entry, Window};
+use std::sync::Arc;
+
+use super::{Entry, Reach, Sweep, Window};
 use crate::data::{Column, NO_ROW};
 use crate::error::Result;
 use crate::keys::Groups;
 
 pub const FUNCTIONS: &[Entry<Window>] = &[
-    ("fill_down", |_| Window::new(true, |x, groups| fill(&x[0], groups, 0..groups.rows()))),
-    ("fill_up", |_| Window::new(false, |x, groups| fill(&x[0], groups, (0..groups.rows()).rev()))),
+    ("fill_down", |_| Window::running(Sweep::from_last_value, down)),
+    ("fill_up", |_| {
+        let reach =
+            Reach::Sweep(Sweep { backward: true, ..Sweep::from_last_value(Arc::new(down)) });
+        Ok(Window { kernel: Arc::new(up), causal: false, gathers: false, reach })
+    }),
 ];
+
+fn down(x: &[Column], groups: &Groups) -> Result<Column> {
+    fill(&x[0], groups, 0..groups.rows())
+}
+
+fn up(x: &[Column], groups: &Groups) -> Result<Column> {
+    fill(&x[0], groups, (0..groups.rows()).rev())
+}
 
 /// Before any value is found the group's first row is repeated, which shows if it is `NaN`.
 fn fill(column: &Column, groups: &Groups, rows: impl Iterator<Item = usize>) -> Result<Column> {

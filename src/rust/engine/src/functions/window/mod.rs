@@ -4,6 +4,11 @@ mod cumulative;
 mod fill;
 mod rank;
 mod shift;
+mod sweep;
+
+use std::sync::Arc;
+
+pub use sweep::{Reach, Sweep};
 
 use super::aggregate::GroupKernel;
 use super::{Entry, Summary};
@@ -18,22 +23,34 @@ pub struct Window {
     pub kernel: GroupKernel,
     /// A row's value depends on no later row.
     pub causal: bool,
+    /// It visits the rows group by group, which is far quicker if they are near each other.
+    pub gathers: bool,
+    pub reach: Reach,
 }
 
 impl Window {
-    fn new(
-        causal: bool,
+    /// A function that reads each row once, from first to last.
+    fn running(
+        sweep: impl FnOnce(GroupKernel) -> Sweep,
         kernel: impl Fn(&[Column], &Groups) -> Result<Column> + Send + Sync + 'static,
     ) -> Result<Self> {
-        Ok(Window { kernel: Box::new(kernel), causal })
+        let kernel: GroupKernel = Arc::new(kernel);
+        Ok(Window {
+            reach: Reach::Sweep(sweep(kernel.clone())),
+            kernel,
+            causal: true,
+            gathers: false,
+        })
     }
 }
 
 impl From<Summary> for Window {
     fn from(summary: Summary) -> Self {
+        let (gathers, summary) = (matches!(summary, Summary::Holistic(..)), Arc::new(summary));
+        let reach = Reach::Summary(summary.clone());
         let kernel = move |args: &[Column], groups: &Groups| {
             Ok(summary.of(args, groups)?.take(groups.ids()))
         };
-        Window { kernel: Box::new(kernel), causal: false }
+        Window { kernel: Arc::new(kernel), causal: false, gathers, reach }
     }
 }

@@ -1,6 +1,8 @@
 //! Values from other rows of the group: `lag()`, `lead()`, and runs of equal values.
 
-use super::{Entry, Window};
+use std::sync::Arc;
+
+use super::{Entry, GroupKernel, Reach, Sweep, Window};
 use crate::data::{Column, NO_ROW};
 use crate::error::Result;
 use crate::keys::{Groups, SortKey, order};
@@ -9,14 +11,24 @@ use crate::spec::Spec;
 pub const FUNCTIONS: &[Entry<Window>] = &[
     ("lag", |options| shift(options, true)),
     ("lead", |options| shift(options, false)),
-    ("consecutive_id", |_| Window::new(true, consecutive_id)),
+    ("consecutive_id", |_| Window::running(Sweep::counting, consecutive_id)),
 ];
 
 /// The option `default` fills the ends. A second argument gives the order.
 fn shift(options: &Spec, back: bool) -> Result<Window> {
     let n = options.get("n").count()?;
     let default = options.get("default").column().ok();
-    Window::new(back && !options.get("ordered").flag(), move |args, groups| {
+    let sweep = Sweep::looking_back(n, shifter(n, default.clone(), true));
+    Ok(Window {
+        kernel: shifter(n, default, back),
+        causal: back && !options.get("ordered").flag(),
+        gathers: true,
+        reach: Reach::Sweep(Sweep { order_from: 1, backward: !back, ..sweep }),
+    })
+}
+
+fn shifter(n: usize, default: Option<Column>, back: bool) -> GroupKernel {
+    Arc::new(move |args, groups| {
         let keys: Vec<_> = args[1..].iter().map(|key| SortKey::new(key.clone(), false)).collect();
         let members = groups.arrange(order(&keys, groups.rows())?.into_iter());
         // The row just past the end holds the default, or is missing.

@@ -1,0 +1,177 @@
+//! Hash aggregation: a row for each group, in the order of first appearance or of the keys.
+
+mod large;
+mod states;
+
+use std::sync::Arc;
+
+pub(super) use large::{of_large_group, present};
+
+use crate::data::{Batch, Id, Ids};
+use crate::error::{Error, Result};
+use crate::exec::task::{par_map, threads};
+use crate::exec::{Context, Stream};
+use crate::functions::aggregate::Mergeable;
+use crate::functions::{self, Summary};
+use crate::keys::{Direction, Groups, Work, order_by};
+use crate::memory::{Holding, ROW, Spool, by_key, hold, numbered};
+use crate::plan::{Names, Node};
+use crate::spec::Spec;
+
+struct Call {
+    id: Id,
+    name: String,
+    args: Vec<Id>,
+    summary: Arc<Summary>,
+}
+
+impl Call {
+    fn mergeable(&self) -> Result<&dyn Mergeable> {
+        match &*self.summary {
+            Summary::Mergeable(summary) => Ok(summary.as_ref()),
+            Summary::Holistic(..) => Err(Error::internal("A holistic summary has no state.")),
+        }
+    }
+}
+
+pub struct Aggregate {
+    keys: Vec<Id>,
+    sorted: bool,
+    calls: Vec<Call>,
+}
+
+impl Aggregate {
+    pub fn parse(spec: &Spec) -> Result<Self> {
+        let calls =
+            spec.get("ids").ids()?.into_iter().zip(spec.get("calls").items()).map(|(id, call)| {
+                let name = call.get("fn").str()?.to_owned();
+                let summary = Arc::new(functions::summary(&name, call.get("options"))?);
+                Ok(Call { id, name, args: call.get("args").ids()?, summary })
+            });
+        let calls = calls.collect::<Result<_>>()?;
+        Ok(Aggregate { keys: spec.get("keys").ids()?, sorted: spec.get("sorted").flag(), calls })
+    }
+
+    fn is_mergeable(&self) -> bool {
+        self.calls.iter().all(|call| matches!(*call.summary, Summary::Mergeable(_)))
+    }
+
+    /// The keys and, once rows have gone to disk, their numbers.
+    fn labels(&self, batch: &Batch) -> Result<Batch> {
+        let ids: Vec<_> = self.keys.iter().copied().chain(batch.find(ROW).map(|_| ROW)).collect();
+        batch.relabel(&ids, ids.iter().copied())
+    }
+
+    /// A row for each group: its labels, and what `work` gives.
+    fn for_groups(&self, batch: &Batch, work: Work<Batch>) -> Result<Batch> {
+        // No rows are one empty group, from which dplyr works out the types of the result.
+        let keys = if batch.rows() == 0 { Vec::new() } else { batch.get_all(&self.keys)? };
+        let groups = Groups::by(&keys, batch.rows())?;
+        let mut result = self.labels(batch)?;
+        if groups.count() != batch.rows() {
+            result = result.par_take(groups.first())?;
+        }
+        if !self.calls.is_empty() {
+            let read = |id: &&Id| self.calls.iter().any(|call| call.args.contains(id));
+            let unread = self.keys.iter().filter(|id| !read(id)).chain([&ROW]);
+            let args = unread.fold(batch.clone(), |batch, &id| batch.without(id));
+            // Otherwise each call is one task.
+            let pays = !self.is_mergeable() || threads() > 4 * self.calls.len();
+            result = result.with(groups.summarise(&args, pays, work)?.into_columns());
+        }
+        Ok(if keys.len() < self.keys.len() { result.slice(0..0) } else { result })
+    }
+
+    /// How the results of parts on disk are put together.
+    fn order(&self) -> Vec<(Id, Direction)> {
+        if self.sorted {
+            self.keys.iter().map(|&id| (id, Direction::Groups)).collect()
+        } else {
+            vec![(ROW, Direction::Up)]
+        }
+    }
+
+    fn in_order(&self, result: Batch) -> Result<Batch> {
+        if self.sorted { result.par_take(&order_by(&result, &self.order())?) } else { Ok(result) }
+    }
+
+    fn of_all_rows(&self, batch: &Batch) -> Result<Batch> {
+        self.in_order(self.for_groups(batch, &|batch, groups| {
+            let values = par_map(&self.calls, |call| {
+                Ok((call.id, call.summary.of(&batch.get_all(&call.args)?, groups)?))
+            });
+            Ok(Batch::new(groups.count(), values?))
+        })?)
+    }
+
+    fn of_held_rows(self: &Arc<Self>, batch: Batch, context: &Context) -> Result<Stream> {
+        let this = self.clone();
+        let result = context.offload(batch.rows(), move || this.of_all_rows(&batch))?;
+        Ok(Stream::of_batch(context, result))
+    }
+
+    /// For summaries such as the median, which need all the rows of a group.
+    fn of_rows(self: Arc<Self>, input: Stream, context: &Context) -> Result<Stream> {
+        let of_part = |part: Spool| {
+            if part.fits(context) {
+                return self.of_held_rows(part.load(context)?, context);
+            }
+            let mut result = self.labels(&part.head()?)?;
+            for call in &self.calls {
+                result.set(call.id, of_large_group(&call.summary, &call.args, &part, context)?);
+            }
+            Ok(Stream::of_batch(context, result))
+        };
+        match hold(input)? {
+            Holding::Whole(batch, _reservation) => self.of_held_rows(batch, context),
+            Holding::Overflow(input) if self.keys.is_empty() => of_part(Spool::on_disk(input)?),
+            Holding::Overflow(input) => by_key(numbered(input), &self.keys, self.order(), of_part),
+        }
+    }
+}
+
+impl Node for Aggregate {
+    fn describe(&self, names: &Names) -> String {
+        if self.calls.is_empty() {
+            return format!("distinct {}", names.list(&self.keys));
+        }
+        let calls: Vec<_> = self
+            .calls
+            .iter()
+            .map(|call| format!("{}({})", call.name, names.list(&call.args)))
+            .collect();
+        format!("aggregate {}{}", calls.join(", "), names.by(&self.keys))
+    }
+
+    fn prune(&mut self, needed: &mut Ids) -> bool {
+        self.calls.retain(|call| needed.contains(&call.id));
+        *needed =
+            self.calls.iter().flat_map(|call| &call.args).chain(&self.keys).copied().collect();
+        true
+    }
+
+    fn run(self: Box<Self>, input: Stream, keep: Arc<Ids>, context: &Context) -> Result<Stream> {
+        let this = Arc::<Aggregate>::from(self);
+        let result =
+            if this.is_mergeable() { this.of_states(input) } else { this.of_rows(input, context) };
+        Ok(result?.retain(keep))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::*;
+
+    #[test]
+    fn groups_that_span_batches_are_merged_in_order_of_appearance() {
+        let sum = fields([("fn", string("sum")), ("args", numbers([1]))]);
+        let node = fields([
+            ("op", string("aggregate")),
+            ("keys", numbers([2])),
+            ("ids", numbers([3])),
+            ("calls", list([sum])),
+        ]);
+        let result = run(&plan_over_ab(vec![node], [2, 3]));
+        assert_eq!([2, 3].map(|id| integers(result.get(id).unwrap())), [[7, 8], [8, 7]]);
+    }
+}

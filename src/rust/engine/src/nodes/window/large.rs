@@ -1,0 +1,117 @@
+//! Windows over more rows than fit in memory.
+//!
+//! The rows wait on disk while the new column is worked out from its keys and arguments alone:
+//! for as many groups at a time as fit, or piece by piece through a group that does not.
+
+use std::sync::Arc;
+
+use super::Window;
+use crate::data::{Batch, Column, Id, Ids};
+use crate::error::{Error, Result};
+use crate::exec::{Context, Morsel, Stream};
+use crate::functions::window::{Reach, Sweep};
+use crate::keys::Direction;
+use crate::memory::{ROW, Spool, by_key, numbered, sorted};
+use crate::nodes::aggregate::{of_large_group, present};
+use crate::nodes::cluster::Cluster;
+
+fn row_order() -> Vec<(Id, Direction)> {
+    vec![(ROW, Direction::Up)]
+}
+
+impl Window {
+    pub(super) fn beyond_memory(self: Arc<Self>, input: Stream, keep: &Ids) -> Result<Stream> {
+        let context = &input.context().clone();
+        if let (true, Reach::Sweep(sweep)) = (self.keys.is_empty(), &self.function.reach)
+            && self.function.causal
+        {
+            return Ok(self.swept(sweep, input, 0));
+        }
+        let rows = Spool::on_disk(numbered(input))?;
+        let values = match &self.function.reach {
+            Reach::Groups => {
+                let (keys, id) = (self.keys.clone(), self.id);
+                let cluster = Cluster { keys, sorted: !self.args.is_empty(), id };
+                sorted(cluster.beyond_memory(self.inputs(&rows, context))?, row_order())?
+            }
+            _ if self.keys.is_empty() => self.of_large_group(&rows, context)?,
+            _ => by_key(self.inputs(&rows, context), &self.keys, row_order(), |part| {
+                if !part.fits(context) {
+                    return self.of_large_group(&part, context);
+                }
+                let (this, batch) = (self.clone(), part.load(context)?);
+                let result = context.offload(batch.rows(), move || {
+                    let values = this.compute(&batch, &Default::default())?;
+                    Ok(batch.retain(&[ROW].into()).with([(this.id, values)]))
+                });
+                Ok(Stream::of_batch(context, result?))
+            })?,
+        };
+        Ok(self.attach(rows.select(keep.clone(), context), values))
+    }
+
+    fn inputs(&self, rows: &Spool, context: &Context) -> Stream {
+        rows.select(self.keys.iter().chain(&self.args).chain([&ROW]).copied().collect(), context)
+    }
+
+    /// The new column and [`ROW`], in the order of the rows.
+    fn of_large_group(&self, group: &Spool, context: &Context) -> Result<Stream> {
+        let (id, result) = (self.id, Ids::from([self.id, ROW]));
+        let sweep = match &self.function.reach {
+            Reach::Sweep(sweep) => sweep,
+            Reach::Summary(summary) => {
+                let value = of_large_group(summary, &self.args, group, context)?;
+                let repeat = move |batch: Batch| {
+                    let values = value.take(&vec![0; batch.rows()]);
+                    Ok(batch.with([(id, values)]))
+                };
+                return Ok(group.select(result, context).map(repeat));
+            }
+            Reach::Groups => return Err(Error::internal("One group can't be numbered alone.")),
+        };
+        let counted = if sweep.counts_missing { &[][..] } else { &self.args };
+        let count = present(group, counted, context)?;
+        let order = self.args[sweep.order_from.min(self.args.len())..].iter();
+        let order: Vec<_> = order.copied().zip(sweep.directions()).collect();
+        let turn = |rows| if sweep.backward { reversed(rows) } else { Ok(rows) };
+        let rows = turn(sorted(self.inputs(group, context), order.clone())?)?;
+        let values = self.swept(sweep, rows, count).map(move |batch| Ok(batch.retain(&result)));
+        if order.is_empty() { turn(values) } else { sorted(values, row_order()) }
+    }
+
+    fn swept(&self, sweep: &Sweep, rows: Stream, count: usize) -> Stream {
+        let (id, args, mut step) = (self.id, self.args.clone(), (sweep.start)(count));
+        let next = move |batch: Result<Batch>| {
+            let batch = batch?;
+            let values = step(&batch.get_all(&args)?, batch.rows())?;
+            Ok(Morsel::Ready(batch.with([(id, values)])))
+        };
+        rows.in_order(|batches| batches.map(next))
+    }
+
+    /// Gives each batch of `rows` its share of `values`.
+    fn attach(&self, rows: Stream, values: Stream) -> Stream {
+        let (id, mut values, mut left) = (self.id, values.batches(), Batch::default());
+        let next = move |batch: Result<Batch>| {
+            let batch = batch?;
+            let (mut pieces, mut wanted) = (Vec::new(), batch.rows());
+            while wanted > 0 {
+                if left.rows() == 0 {
+                    left =
+                        values.next().ok_or_else(|| Error::internal("A window lost rows."))??;
+                }
+                let taken = wanted.min(left.rows());
+                pieces.push(left.get(id)?.slice(0..taken));
+                (left, wanted) = (left.slice(taken..left.rows()), wanted - taken);
+            }
+            Ok(Morsel::Ready(batch.with([(id, Column::concat(&pieces)?)])))
+        };
+        rows.in_order(|batches| batches.map(next))
+    }
+}
+
+fn reversed(rows: Stream) -> Result<Stream> {
+    let context = rows.context().clone();
+    let turn = |batch: Batch| Ok(batch.take(&Vec::from_iter((0..batch.rows() as u32).rev())));
+    Ok(Spool::on_disk(rows.map(turn))?.last_first().stream(&context))
+}
