@@ -145,7 +145,7 @@ run_chunk <- function(job, chunk) {
   }
   if (!job$skip) {
     withCallingHandlers(call_rest(), error = function(cnd) {
-      udf_abort(cnd, job$label %||% "`.f`", vec_slice(chunk$keys, i), pieces[[i]])
+      udf_abort(cnd, job$label %||% "`.f`", slice_any(chunk$keys, i), pieces[[i]])
     })
     return(list(result = job$finish(values, chunk, job)))
   }
@@ -161,7 +161,7 @@ run_chunk <- function(job, chunk) {
     return(list(result = job$finish(values, chunk, job)))
   }
   keys <- vec_slice(chunk$keys %||% data_frame(piece = chunk$numbers), failed)
-  chunk$keys <- vec_slice(chunk$keys, -failed)
+  chunk$keys <- slice_any(chunk$keys, -failed)
   skipped <- list(keys = keys, errors = errors)
   list(result = job$finish(values[-failed], chunk, job), skipped = skipped)
 }

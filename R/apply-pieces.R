@@ -13,10 +13,14 @@ slice_chunk <- function(chunk, at) {
     before <- sum(chunk$sizes[seq_len(at[[1]] - 1L)])
     chunk$data <- vec_slice(chunk$data, seq.int(before + 1L, length.out = sum(chunk$sizes[at])))
     for (field in c("sizes", "keys", "numbers", "seeds")) {
-      chunk[[field]] <- vec_slice(chunk[[field]], at)
+      chunk[[field]] <- slice_any(chunk[[field]], at)
     }
   }
   chunk
+}
+
+slice_any <- function(x, at) {
+  if (!is.null(x)) vec_slice(x, at)
 }
 
 cut_tibbles <- function(chunk) {
@@ -112,7 +116,7 @@ run_reader <- function(read, rows) {
     if (size == 0) {
       return(NULL)
     }
-    data <- if (length(held) == 1) held[[1]] else list_unchop(held)
+    data <- if (length(held) == 1) held[[1]] else bind_tables(held)
     sizes <- as.integer(if (size < rows) size else rep(rows, size %/% rows))
     size <<- size - sum(sizes)
     parts <- if (size == 0) list(data) else vec_chop(data, sizes = c(sum(sizes), size))

@@ -80,7 +80,7 @@ fold_results <- function(results, combine) {
         }
         values[at[[i]]] <- list(value)
       },
-      error = function(cnd) udf_abort(cnd, "`.combine`", vec_slice(part$keys, i))
+      error = function(cnd) udf_abort(cnd, "`.combine`", slice_any(part$keys, i))
     )
   }
   list(values = values, keys = keys)

@@ -25,16 +25,32 @@ bind_any <- function(values, keys) {
     as_result(value)
   }
   tables <- withCallingHandlers(lapply(values, convert), error = function(cnd) {
-    bad_result_abort("{.arg .f} must return a table.", vec_slice(keys, i), parent = cnd)
+    bad_result_abort("{.arg .f} must return a table.", slice_any(keys, i), parent = cnd)
   })
   list(data = bind_tables(tables), sizes = list_sizes(tables))
 }
 
 bind_tables <- function(tables) {
-  withCallingHandlers(vec_rbind(!!!tables, .error_call = NULL), error = function(cnd) {
+  data <- withCallingHandlers(vec_rbind(!!!tables, .error_call = NULL), error = function(cnd) {
     hint <- "Return the same types each time, or give them as {.arg .ptype}."
     mill_abort(c("Can't combine the results.", i = hint), "ptype", parent = cnd, call = NULL)
   })
+  column <- function(x, name) with_shared_attributes(x, tables, function(table) table[[name]])
+  new_tibble(Map(column, data, names(data)), nrow(data))
+}
+
+# vctrs drops the attributes of a vector without a class, such as a label, when it combines parts.
+with_shared_attributes <- function(x, parts, get = identity) {
+  plain <- function(part) {
+    found <- attributes(get(part))
+    found$dimnames <- if (!is.null(colnames(get(part)))) c(list(NULL), found$dimnames[-1])
+    if (is.null(found$class)) found[!names(found) %in% c("names", "dim", "tsp")]
+  }
+  shared <- if (!is.object(x) && length(parts) > 0) plain(parts[[1]])
+  if (length(shared) > 0 && all(vapply(parts, function(part) identical(plain(part), shared), NA))) {
+    attributes(x) <- c(attributes(x), shared[!names(shared) %in% names(attributes(x))])
+  }
+  x
 }
 
 bad_result_abort <- function(message, key, ..., .envir = caller_env()) {
@@ -57,7 +73,8 @@ bind_alike <- function(values) {
   if (!all(vapply(sizes, identical, NA, sizes[[1]]))) {
     return(NULL)
   }
-  columns <- tryCatch(lapply(fields, list_unchop), error = function(cnd) NULL)
+  combine <- function(parts) with_shared_attributes(list_unchop(parts), parts)
+  columns <- tryCatch(lapply(fields, combine), error = function(cnd) NULL)
   if (!is.null(columns)) {
     list(data = columns, sizes = replace(integer(length(present)), present, sizes[[1]]))
   }

@@ -61,7 +61,7 @@ row_results <- function(job, frame) {
     if (identical(item, exhausted)) iterator <<- NULL else check_item(item)
   }
   item_tables(next_item, frame$con, function(cnd) {
-    if (calling) udf_abort(cnd, sprintf("`.f` on row %.0f", number), data = vec_slice(batch, at))
+    if (calling) udf_abort(cnd, sprintf("`.f` on row %.0f", number), data = slice_any(batch, at))
   })
 }
 
@@ -81,7 +81,8 @@ close_iterator <- function(iterator) {
 }
 
 check_item <- function(x) {
-  if (!is.null(x) && !is.data.frame(x) && !(is_bare_list(x) && is_dictionaryish(x))) {
+  is_row <- is_bare_list(x) && is_dictionaryish(x)
+  if (!is_row && !is.null(x) && !is.data.frame(x) && !identical(x, exhausted)) {
     message <- "A row must be a list with distinct names, not {.obj_type_friendly {x}}."
     mill_abort(message, "result", call = NULL)
   }

@@ -1,6 +1,7 @@
 #' @keywords internal
 #' @import rlang
 #' @import vctrs
+#' @importFrom tibble as_tibble
 #' @useDynLib millrace, .registration = TRUE
 "_PACKAGE"
 

@@ -1,1 +1,87 @@
-can_use_workers <- function(con) FALSE
+# The pool of worker processes that a connection uses: mirai daemons, ours or the user's.
+
+# A worker, or a forked child, runs everything itself.
+can_use_workers <- function(con) {
+  !isTRUE(the$is_worker) && con$pid == Sys.getpid()
+}
+
+# A pool has a mirai `profile`, says whether it is `local` and ours, and lists its running `jobs`.
+worker_pool <- function(con, call) {
+  check_installed(c("mirai", "globals"), "to use `.parallel = TRUE`.", call = call)
+  if (is.null(con$pool)) {
+    local <- !is_string(con$workers)
+    profile <- if (local) unique_name("millrace-") else con$workers
+    con$pool <- new_environment(list(profile = profile, local = local, jobs = character()))
+    on_disconnect(con, pool_stopper(con$pool))
+  }
+  pool <- con$pool
+  if (pool$local && length(pool$jobs) == 0 && !is_ready(pool, con$workers)) {
+    start_workers(pool, con$workers)
+  }
+  if (!mirai::daemons_set(pool$profile)) {
+    message <- c(
+      "The mirai profile {.val {pool$profile}} has no daemons.",
+      i = "Set them up with {.fn mirai::daemons}, giving that name as {.arg .compute}."
+    )
+    mill_abort(message, "worker", call = call)
+  }
+  pool
+}
+
+unique_name <- function(prefix) {
+  basename(tempfile(prefix))
+}
+
+worker_count <- function(pool, what = "connections") {
+  mirai::info(pool$profile)[[what]] %||% 0L
+}
+
+# Whether all the workers are there, and done with any task that was cancelled.
+is_ready <- function(pool, workers) {
+  is_idle <- function() worker_count(pool, "executing") == 0
+  worker_count(pool) == workers && wait_for(is_idle, 1)
+}
+
+# Waits until `condition()` holds, for at most `seconds`, and says whether it does.
+wait_for <- function(condition, seconds) {
+  deadline <- Sys.time() + seconds
+  pause <- 2e-4
+  while (!(holds <- condition()) && Sys.time() < deadline) {
+    Sys.sleep(pause)
+    pause <- min(2 * pause, 4e-3)
+  }
+  holds
+}
+
+start_workers <- function(pool, workers) {
+  libraries <- c("OMP", "OPENBLAS", "MKL", "BLIS")
+  threads <- c(paste0(libraries, "_NUM_THREADS"), "VECLIB_MAXIMUM_THREADS")
+  restore_variables <- set_variables(c(
+    rep_named(threads, "1"),
+    R_LIBS = paste(.libPaths(), collapse = .Platform$path.sep),
+    R_TESTS = ""
+  ))
+  restore_random_state <- save_random_state()
+  on.exit({
+    restore_variables()
+    restore_random_state()
+  })
+  # A daemon ends with its connection, so none outlives this process, however that ends.
+  mirai::daemons(workers, cleanup = FALSE, autoexit = TRUE, .compute = pool$profile)
+}
+
+# Sets environment variables, of which `NA` is unset. Returns a function that undoes it.
+set_variables <- function(values) {
+  old <- Sys.getenv(names(values), NA, names = TRUE)
+  Sys.unsetenv(names(values)[is.na(values)])
+  if (!all(is.na(values))) {
+    do.call(Sys.setenv, as.list(values[!is.na(values)]))
+  }
+  function() set_variables(old)
+}
+
+# The function must not refer to the connection, or that would never be collected.
+pool_stopper <- function(pool) {
+  force(pool)
+  function() if (pool$local) mirai::daemons(0, .compute = pool$profile)
+}

@@ -1,0 +1,263 @@
+# Packs a value that holds code, with all that the code needs to run in another R process.
+#
+# A function's own environments are replaced by copies with only the variables that it names. What
+# it finds in the workspace is listed as `globals`, and in attached packages as `exports`.
+
+# With `local`, the other process shares our disk.
+new_pack <- function(value, local = FALSE) {
+  found <- new_environment(list(copies = new_environment(), seen = new_environment()))
+  found$globals <- new_environment()
+  found$exports <- found$classes <- character()
+  value <- pack_value(value, found)
+  for (name in workspace_methods()) {
+    pack_variable(name, globalenv(), found)
+  }
+  settings <- Filter(is.atomic, options())
+  list(
+    value = value,
+    globals = as.list(found$globals, all.names = TRUE),
+    exports = found$exports,
+    packages = rev(intersect(.packages(), found$exports)),
+    namespaces = namespaces_for(found$classes, class_owners()),
+    options = settings[!names(settings) %in% process_options],
+    variables = if (local) session_variables() else Sys.getenv("TZ", NA, names = TRUE),
+    collation = Sys.getlocale("LC_COLLATE"),
+    folder = if (local) getwd(),
+    libraries = if (local) .libPaths()
+  )
+}
+
+# Options that describe a process, and not how to compute.
+process_options <- c("echo", "warn", "mc.cores", "Ncpus", "device", "nwarnings", "expressions")
+
+session_variables <- function() {
+  variables <- c(TZ = NA, unclass(Sys.getenv()))
+  variables <- variables[!duplicated(names(variables), fromLast = TRUE)]
+  variables[!grepl("^R_|_THREADS$|^$", names(variables))]
+}
+
+# Calls `action` on a packed value, as a worker, and then puts this process back as it was.
+with_pack <- function(pack, action) {
+  if (!is.null(pack$libraries)) {
+    .libPaths(pack$libraries)
+  }
+  for (package in pack$packages) {
+    if (!suppressMessages(require(package, character.only = TRUE, quietly = TRUE))) {
+      mill_abort("R there can't load the package {.pkg {package}}. Install it.", "worker")
+    }
+  }
+  lapply(pack$namespaces, requireNamespace, quietly = TRUE)
+  exports <- Map(getExportedValue, pack$exports, names(pack$exports))
+  workspace <- as.list(globalenv(), all.names = TRUE)
+  was <- list(
+    worker = the$is_worker,
+    options = options(pack$options),
+    folder = if (!is.null(pack$folder)) setwd(pack$folder),
+    collation = Sys.getlocale("LC_COLLATE"),
+    threads = .Call(wrap__rust_swap_threads, 1L)
+  )
+  restore_variables <- set_variables(pack$variables)
+  on.exit({
+    env_unbind(globalenv(), setdiff(names(globalenv()), ".Random.seed"))
+    list2env(workspace[names(workspace) != ".Random.seed"], globalenv())
+    the$is_worker <- was$worker
+    options(was$options)
+    Sys.setlocale("LC_COLLATE", was$collation)
+    .Call(wrap__rust_swap_threads, was$threads)
+    restore_variables()
+    if (isTRUE(dir.exists(was$folder %||% ""))) setwd(was$folder)
+  })
+  the$is_worker <- TRUE
+  suppressWarnings(Sys.setlocale("LC_COLLATE", pack$collation))
+  list2env(c(exports, pack$globals), globalenv())
+  action(pack$value)
+}
+
+pack_value <- function(x, found) {
+  if (inherits(x, c("tbl_mill", "mill_connection"))) {
+    return(left_behind(x))
+  }
+  found$classes <- union(found$classes, if (is.data.frame(x)) column_classes(x) else oldClass(x))
+  if (is_closure(x) || inherits(x, "formula")) {
+    return(pack_code(x, found))
+  }
+  if (is.environment(x)) {
+    scan_environment(x, found)
+  } else if (is.list(x) || is.call(x)) {
+    x <- replace_parts(x, function(part) pack_value(part, found))
+  }
+  if (!is.null(terms <- attr(x, "terms", exact = TRUE))) {
+    attr(x, "terms") <- pack_value(terms, found)
+  }
+  x
+}
+
+# A lazy table belongs to its process, so its stand-in fails when it is used.
+left_behind <- function(x) {
+  if (inherits(x, "tbl_mill")) new_tbl_mill(refuse_foreign_table)
+}
+
+refuse_foreign_table <- function() {
+  hint <- "Give the function a data frame from {.fn collect}, or use {.fn mill_cogroup}."
+  mill_abort(c("Another process can't read this lazy table.", i = hint), "worker", call = NULL)
+}
+
+pack_code <- function(x, found) {
+  env <- environment(x)
+  if (is.null(env) || (is_shared_env(env) && !identical(env, globalenv()))) {
+    return(x)
+  }
+  envs <- private_envs(env)
+  top <- if (length(envs) > 0) parent.env(envs[[length(envs)]]) else env
+  names <- needed_names(x)
+  from_package <- isNamespace(top) && !identical(top, .BaseNamespaceEnv)
+  # Such code may read variables that it does not name.
+  whole <- from_package || (is.function(x) && (is.object(x) || any(names %in% reflective_names)))
+  for (name in names) {
+    pack_variable(name, env, found, copy = !whole)
+  }
+  if (whole && length(envs) > 0) {
+    scan_environment(env, found)
+  } else if (!whole) {
+    environment(x) <- copy_of(env, found)
+  }
+  x
+}
+
+copy_of <- function(env, found) {
+  if (is_shared_env(env)) {
+    return(env)
+  }
+  key <- obj_address(env)
+  found$copies[[key]] <- found$copies[[key]] %||% new.env(parent = copy_of(parent.env(env), found))
+  found$copies[[key]]
+}
+
+# The names that a function or formula may look up in its environment.
+needed_names <- function(x) {
+  if (!is.function(x)) {
+    return(written_names(list(x)))
+  }
+  code <- c(formals(x), body(x))
+  written <- written_names(code)
+  free <- suppressWarnings(globals::findGlobals(x, dotdotdot = "return"))
+  # The analysis takes any variable that is assigned for a local one, so small ones go regardless.
+  unsure <- setdiff(c(written, names_in_strings(as.call(c(quote(list), code)))), names(formals(x)))
+  is_small <- function(name) {
+    value <- find_value(as.name(name), environment(x))
+    is.function(value) || (is.atomic(value) && !is.null(value) && length(value) <= 1e4)
+  }
+  in_strings <- if (any(written %in% string_readers)) unsure
+  dots <- if (any(grepl("^[.][.]([.]|[0-9])", written))) setdiff("...", names(formals(x)))
+  named <- union(c(free, in_strings), Filter(is_small, unsure))
+  c(named[!startsWith(named, "..")], dots)
+}
+
+# Packs each value that `name` can stand for: a call looks past those that are not functions.
+pack_variable <- function(name, env, found, copy = TRUE) {
+  while (!identical(env, emptyenv())) {
+    if (exists(name, env, inherits = FALSE)) {
+      everywhere <- identical(env, baseenv()) || (isNamespace(env) && is_shared_env(env))
+      if (everywhere || pack_binding(name, env, found, copy)) {
+        return()
+      }
+    }
+    env <- parent.env(env)
+  }
+}
+
+# Says whether the search for `name` ends at `env`.
+pack_binding <- function(name, env, found, copy) {
+  if (startsWith(environmentName(env), "imports:")) {
+    assign(name, env[[name]], copy_of(env, found))
+    return(TRUE)
+  }
+  if (name == "...") {
+    eval(quote(list(...)), env)
+    list2env(mget(name, env), copy_of(env, found))
+    return(TRUE)
+  }
+  package <- exporter(name, env)
+  value <- if (is.null(package)) variable_value(name, env)
+  is_global <- identical(env, globalenv()) || environmentName(env) %in% search()
+  if (is_global && name %in% c(names(found$exports), names(found$globals))) {
+    return(TRUE)
+  }
+  if (!is.null(package)) {
+    found$exports[[name]] <- package
+  } else if (is_first_visit(c(obj_address(env), name, copy), found)) {
+    target <- if (is_global) {
+      found$globals
+    } else if (copy) {
+      copy_of(env, found)
+    } else {
+      new_environment()
+    }
+    target[[name]] <- pack_value(value, found)
+  }
+  is_global || is.function(value)
+}
+
+# The attached package `env`, if it exports `name`.
+exporter <- function(name, env) {
+  package <- sub("^package:", "", environmentName(env))
+  if (package != environmentName(env) && isNamespaceLoaded(package)) {
+    data <- names(getNamespaceInfo(package, "lazydata"))
+    if (name %in% c(getNamespaceExports(package), data)) package
+  }
+}
+
+is_first_visit <- function(key, found) {
+  key <- paste(key, collapse = " ")
+  on.exit(found$seen[[key]] <- TRUE)
+  is.null(found$seen[[key]])
+}
+
+# An environment that is a value travels as it is, but the code in it has needs too.
+scan_environment <- function(env, found) {
+  if (!is_shared_env(env) && is_first_visit(obj_address(env), found)) {
+    names <- setdiff(names(env), "...")
+    names <- names[!env_binding_are_lazy(env, names) & !env_binding_are_active(env, names)]
+    replace_parts(mget(names, env), function(value) pack_value(value, found))
+  }
+}
+
+# No code names a method, so all those of the workspace travel.
+workspace_methods <- function() {
+  names <- grep("[^.][.].", names(globalenv()), value = TRUE)
+  is_method <- function(name) {
+    dots <- gregexpr(".", name, fixed = TRUE)[[1]]
+    generics <- substring(name, 1, dots[dots > 1] - 1)
+    is.function(globalenv()[[name]]) &&
+      any(vapply(generics, exists, NA, envir = globalenv(), mode = "function"))
+  }
+  Filter(is_method, names[!env_binding_are_lazy(globalenv(), names)])
+}
+
+column_classes <- function(data) {
+  classes <- function(x) {
+    if (is.data.frame(x)) {
+      column_classes(x)
+    } else {
+      c(oldClass(x), if (is.list(x)) unlist(lapply(unclass(x), oldClass), use.names = FALSE))
+    }
+  }
+  unique(c(oldClass(data), unlist(lapply(data, classes), use.names = FALSE)))
+}
+
+# The loaded packages that have methods for generics of R's own, named by class.
+class_owners <- function() {
+  builtin <- c("base", "stats", "utils", "methods", "graphics", "grDevices")
+  generics <- unlist(lapply(builtin, getNamespaceExports))
+  owners <- lapply(set_names(setdiff(loadedNamespaces(), builtin)), function(package) {
+    methods <- getNamespaceInfo(package, "S3methods")
+    unique(unlist(methods[unlist(methods[, 1]) %in% generics, 2]))
+  })
+  owners <- set_names(rep(names(owners), lengths(owners)), unlist(owners))
+  owners[!names(owners) %in% c("data.frame", "factor", "Date", "POSIXct", "POSIXt", "formula")]
+}
+
+# The packages that values of these classes need, though no code may name them.
+namespaces_for <- function(classes, owners) {
+  unique(unname(owners[names(owners) %in% classes]))
+}

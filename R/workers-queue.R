@@ -1,0 +1,171 @@
+# Spreads the chunks of a job over a pool, and gives their outcomes back in order.
+#
+# Chunks are cut into tasks, and read a wave at a time. The largest tasks of a wave start first.
+# At most two waves are held, and at most two tasks for each worker are in flight.
+
+# A function that returns the outcome of each task in turn, and then `NULL`.
+worker_outcomes <- function(job, read, run, con) {
+  pool <- worker_pool(con, run$call)
+  queue <- new_environment(list(pool = pool, run = run, id = unique_name("job"), sent = 0))
+  queue$folder <- if (pool$local) tempfile("millrace-tasks-", con$settings$spill_dir)
+  queue$workers <- max(1L, worker_count(pool))
+  # Undelivered tasks in their order; those of them that are yet to start; those in flight.
+  queue$tasks <- queue$waiting <- queue$flying <- list()
+  on_run_end(run, function() close_queue(queue))
+  pool$jobs <- c(pool$jobs, queue$id)
+  queue$job <- parcel(new_pack(job, local = pool$local), queue)
+  bytes <- if (isTRUE(run$frugal)) 0 else min(con$settings$memory_limit / 8, 2^27)
+  read <- wave_reader(read, queue$workers, bytes)
+  wave <- list()
+  function() {
+    repeat {
+      if (length(queue$waiting) == 0 && length(queue$tasks) <= length(wave) + is.null(wave)) {
+        wave <<- read()
+        queue$tasks <- c(queue$tasks, wave)
+        queue$waiting <- wave[order(-vapply(wave, function(task) nrow(task$chunk$data), 0))]
+      }
+      start_tasks(queue)
+      if (length(queue$tasks) == 0) {
+        close_queue(queue)
+        return(NULL)
+      }
+      if (!is.null(reply <- queue$tasks[[1]]$reply)) {
+        queue$tasks[[1]]$reply <- NULL
+        queue$tasks[[1]] <- NULL
+        return(replay_events(reply))
+      }
+      await_tasks(queue)
+    }
+  }
+}
+
+# Reads enough tasks for every worker, and goes on to `bytes` while they are groups.
+wave_reader <- function(read, workers, bytes) {
+  force(read)
+  ended <- FALSE
+  function() {
+    tasks <- list()
+    held <- 0
+    while (!ended && (length(tasks) < 2 * workers || held < bytes)) {
+      chunk <- read()
+      ended <<- is.null(chunk)
+      if (!ended) {
+        held <- held + if (is.null(chunk$keys)) Inf else 8 * prod(dim(chunk$data))
+        tasks <- c(tasks, chunk_tasks(chunk, 8 * workers))
+      }
+    }
+    tasks
+  }
+}
+
+# About `most` tasks. Small pieces share one, and a large piece has its own.
+chunk_tasks <- function(chunk, most) {
+  share <- sum(chunk$sizes + 1) / most
+  part <- ceiling(cumsum(chunk$sizes + 1) / share)
+  runs <- vec_chop(seq_along(part), sizes = vec_run_sizes(part))
+  lapply(if (length(runs) > 0) runs else list(integer()), function(at) {
+    new_environment(list(chunk = slice_chunk(chunk, at)))
+  })
+}
+
+start_tasks <- function(queue) {
+  while (length(queue$waiting) > 0 && length(queue$flying) < 2 * queue$workers) {
+    queue$sent <- queue$sent + 1
+    # A remote worker gets the job with its first task, or asks for it.
+    send_task(queue, queue$waiting[[1]], queue$pool$local || queue$sent <= queue$workers)
+    queue$waiting[[1]] <- NULL
+  }
+}
+
+send_task <- function(queue, task, with_job) {
+  task$parcel <- task$parcel %||% parcel(with_namespaces(task$chunk, queue), queue)
+  task$chunk <- NULL
+  order <- list(
+    id = queue$id,
+    live = queue$pool$jobs,
+    job = if (with_job) queue$job,
+    chunk = task$parcel
+  )
+  code <- remote_call("run_task")
+  suspendInterrupts({
+    task$mirai <- mirai::mirai(code, .args = list(argument = order), .compute = queue$pool$profile)
+    queue$flying <- c(queue$flying, task)
+  })
+}
+
+with_namespaces <- function(chunk, queue) {
+  queue$owners <- queue$owners %||% class_owners()
+  chunk$namespaces <- namespaces_for(column_classes(chunk$data), queue$owners)
+  chunk
+}
+
+# `value` as bytes or, if it is large and the workers share our disk, as the path of a file.
+parcel <- function(value, queue) {
+  bytes <- serialize(value, NULL, xdr = FALSE)
+  if (is.null(queue$folder) || length(bytes) < 2^16) {
+    return(bytes)
+  }
+  dir.create(queue$folder, showWarnings = FALSE, recursive = TRUE, mode = "0700")
+  path <- tempfile("", normalizePath(queue$folder))
+  writeBin(bytes, path)
+  path
+}
+
+open_parcel <- function(x) {
+  unserialize(if (is.raw(x)) x else readBin(x, raw(), file.size(x)))
+}
+
+# Waits until a task in flight is done.
+await_tasks <- function(queue) {
+  is_done <- function() !vapply(queue$flying, function(task) mirai::unresolved(task$mirai), NA)
+  alone <- 0
+  while (!wait_for(function() any(is_done()), 1)) {
+    connected <- worker_count(queue$pool)
+    queue$workers <- max(queue$workers, connected)
+    alone <- if (connected == 0) alone + 1 else 0
+    if (alone >= if (queue$pool$local) 1 else 10) {
+      message <- "No worker is connected to the mirai profile {.val {queue$pool$profile}}."
+      mill_abort(message, "worker", call = queue$run$call)
+    }
+  }
+  done <- is_done()
+  tasks <- queue$flying[done]
+  queue$flying <- queue$flying[!done]
+  for (task in tasks) {
+    receive_task(queue, task)
+  }
+}
+
+receive_task <- function(queue, task) {
+  reply <- task$mirai$data
+  task$mirai <- NULL
+  if (identical(reply, "send the job")) {
+    return(send_task(queue, task, with_job = TRUE))
+  }
+  if (mirai::is_mirai_error(reply)) {
+    mill_abort("A worker failed: {reply$message}", "worker", call = queue$run$call)
+  }
+  if (mirai::is_error_value(reply)) {
+    keys <- open_parcel(task$parcel)$keys
+    message <- c(
+      "A worker ended before its task did. It crashed, ran out of memory or was stopped.",
+      i = if (vec_size(keys) > 0) "The task began with the group {format_key(vec_slice(keys, 1))}."
+    )
+    mill_abort(message, "worker", keys = keys, call = queue$run$call)
+  }
+  if (is.character(task$parcel)) {
+    unlink(task$parcel)
+  }
+  task$parcel <- NULL
+  task$reply <- reply
+}
+
+close_queue <- function(queue) {
+  for (task in rev(queue$flying)) {
+    mirai::stop_mirai(task$mirai)
+  }
+  queue$tasks <- queue$waiting <- queue$flying <- list()
+  queue$job <- NULL
+  queue$pool$jobs <- setdiff(queue$pool$jobs, queue$id)
+  unlink(queue$folder, recursive = TRUE)
+}
