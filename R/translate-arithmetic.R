@@ -115,7 +115,8 @@ native("base", "identity", "syntax", function(.call, x) x)
 
 native("dplyr", "desc", "scalar", function(.call, x) {
   require_kinds(list(x), c(number_kinds, time_kinds, "factor"))
-  scalar(.call, "negate")
+  # R ranks logical values instead of reading them as numbers.
+  scalar(.call, "negate", list(if (is.logical(x$type)) ir_rank("min_rank", list(x)) else x))
 })
 
 native("base", c("rowSums", "rowMeans"), "scalar", function(.call, x, na.rm = FALSE) {

@@ -19,7 +19,8 @@ outcome <- function(code) {
 # Where two values differ, or `NULL`. Only finite doubles get a tolerance: 1e-10 of `size`, or of
 # the largest of them.
 difference <- function(x, y, path = "result", size = 1) {
-  if (identical(x, y)) {
+  # A model's formula holds the data mask, which is new in each run of dplyr too.
+  if (identical(x, y) || (is.environment(x) && is.environment(y))) {
     return(NULL)
   }
   if (typeof(x) != typeof(y) || length(unclass(x)) != length(unclass(y))) {

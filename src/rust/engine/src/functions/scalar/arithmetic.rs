@@ -11,7 +11,7 @@ pub const FUNCTIONS: &[Entry<Scalar>] = &[
     ("*", |_| Scalar::numeric(|x| exact(x, |a, b| a * b, |a, b| nan_of(a, a * b)))),
     ("/", |_| Scalar::numeric(|x| real(x, |a, b| a / b))),
     ("^", |_| Scalar::numeric(raise)),
-    ("%%", |_| Scalar::numeric(|x| dividing(x, |a, b| a - floor_div(a, b) * b, modulo))),
+    ("%%", |_| Scalar::numeric(remainders)),
     ("%/%", |_| Scalar::numeric(|x| dividing(x, floor_div, quotient))),
     ("negate", |_| Scalar::numeric(negate)),
 ];
@@ -24,7 +24,7 @@ fn nan_of(preferred: f64, result: f64) -> f64 {
 }
 
 #[inline(always)]
-fn real(x: &[Column], op: impl Fn(f64, f64) -> f64) -> Result<Column> {
+fn real(x: &[Column], op: impl FnMut(f64, f64) -> f64) -> Result<Column> {
     Ok(Column::Double(map2(&x[0].doubles()?, &x[1].doubles()?, op)))
 }
 
@@ -62,7 +62,7 @@ fn add(x: &[Column]) -> Result<Column> {
 fn dividing(
     x: &[Column],
     whole: impl Fn(i64, i64) -> i64,
-    op: impl Fn(f64, f64) -> f64,
+    op: impl FnMut(f64, f64) -> f64,
 ) -> Result<Column> {
     if !x.iter().all(Column::is_integral) {
         return real(x, op);
@@ -83,6 +83,33 @@ fn opposed(a: f64, b: f64) -> bool {
     (a < 0.0 && b > 0.0) || (a > 0.0 && b < 0.0)
 }
 
+fn remainders(x: &[Column]) -> Result<Column> {
+    let mut lost = false;
+    let column = dividing(
+        x,
+        |a, b| a - floor_div(a, b) * b,
+        |a, b| {
+            let q = (a / b).abs();
+            lost |= (q > EXTENDED) & (q < f64::INFINITY);
+            modulo(a, b)
+        },
+    );
+    if lost {
+        warn("probable complete loss of accuracy in modulus");
+    }
+    column
+}
+
+/// R finds a remainder in extended precision, where 1 is the last digit of this number.
+const EXTENDED: f64 = (1_u64 << 63) as f64;
+
+/// Rounds `low` so that `high + low` is a number in extended precision.
+#[inline(always)]
+fn extended_tail(high: f64, low: f64) -> f64 {
+    let shift = f64::from_bits(high.to_bits() & f64::INFINITY.to_bits()) * (1.5 / 2048.0);
+    (low + shift) - shift
+}
+
 #[inline(always)]
 fn modulo(a: f64, b: f64) -> f64 {
     if b == 0.0 {
@@ -92,9 +119,18 @@ fn modulo(a: f64, b: f64) -> f64 {
         return if is_na_real(a) { a + 0.0 } else { nan_of(b, a) };
     }
     if a.is_finite() && a.abs() < b.abs() {
-        return if opposed(a, b) { a + b } else { a };
+        let absorbed = a.abs() * (4.0 * EXTENDED) < b.abs() && b.abs() <= EXTENDED;
+        return if !opposed(a, b) {
+            a
+        } else if absorbed {
+            0.0
+        } else {
+            a + b
+        };
     }
-    let rest = (-(a / b).floor()).mul_add(b, a);
+    let q = (a / b).floor();
+    let product = q * b;
+    let rest = (a - product) - extended_tail(product, q.mul_add(b, -product));
     (-(rest / b).floor()).mul_add(b, rest)
 }
 
