@@ -95,16 +95,21 @@ random_chain <- function(seed) {
       break
     }
   }
+  # A third of the chains spill all that they can, and each fast path is forced on, off or neither.
+  chain$settings$memory_limit <- one_of(NULL, NULL, 1)
+  chain$paths <- split(fast_paths(), draw(c("on", "off", "free"), length(fast_paths())))
   chain
 }
 
 # How the engine departs from dplyr on the first `n` verbs of a chain, or `NULL`.
 chain_departure <- function(chain, n, settings) {
+  local_fast_paths(TRUE, chain$paths$on)
+  local_fast_paths(FALSE, chain$paths$off)
   pipeline <- function(x, y) {
     Reduce(\(x, verb) eval(verb, list(x = x, y = y)), chain$verbs[seq_len(n)], x)
   }
-  con <- do.call(mill_connect, c(chain$settings, settings))
-  on.exit(mill_disconnect(con))
+  con <- do.call(mill_connect, utils::modifyList(chain$settings, settings))
+  withr::defer(mill_disconnect(con))
   actual <- lazy_outcome(pipeline, chain[c("x", "y")], con)
   expected <- chain$outcomes[[n]]
   # Values of earlier verbs need not be computed, so their warnings may or may not come.
