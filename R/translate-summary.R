@@ -1,5 +1,4 @@
 # Translations of functions that give one value for each group.
-# nolint start: object_name_linter.
 
 # The columns of arguments that may be `pick()`s.
 unpack_columns <- function(args) {
@@ -94,13 +93,15 @@ native("stats", "weighted.mean", "summary", function(.call, x, w, ..., na.rm = F
     decline("it has no weights")
   }
   require_kinds(list(x, w), number_kinds)
+  # Two integers multiply as integers, which may overflow.
+  product <- ir_double(ir_scalar("*", list(x, w), x$type * w$type))
   w <- ir_double(w)
   if (constant_flag(na.rm)) {
     w <- ir_scalar("if_else", list(ir_is_na(x), 0, w), double())
   }
   # A value whose weight is zero is left out, even if it is missing or infinite.
   counted <- ir_scalar("!=", list(w, 0), logical())
-  terms <- ir_scalar("if_else", list(counted, ir_scalar("*", list(x, w), double()), 0), double())
+  terms <- ir_scalar("if_else", list(counted, product, 0), double())
   totals <- lapply(list(terms, w), function(x) ir_summary("sum", list(x), double()))
   ir_scalar("/", totals, double())
 })
@@ -205,4 +206,3 @@ translate_nth <- function(x, n, order_by, default, na_rm) {
     x$type
   )
 }
-# nolint end

@@ -31,3 +31,8 @@ test_that("only reframe() takes any number of rows", {
   expect_parity(\(df) reframe(df, r = range(i), n = n(), .by = g), mixed)
   expect_parity(\(df) df |> group_by(g) |> reframe(tibble(v = x[which(x > 1)])), mixed)
 })
+
+test_that("a weighted mean of integers overflows as R's does", {
+  df <- tibble(x = c(2147483647L, 1L), w = c(2L, 1L))
+  expect_parity(\(df) summarise(df, m = weighted.mean(x, w)), df, native = TRUE)
+})
