@@ -103,8 +103,10 @@ held_step <- function(frame) {
   step
 }
 
-# A step that becomes a held table when it is first bound to rows.
-cache_step <- function(query) {
+# A step that becomes a held table when it is first bound to rows. Unless it is `eager`, it lets
+# a reader that may stop early pass, since the rows may have no end.
+cache_step <- function(query, eager = TRUE) {
+  force(eager)
   sketch <- if (!is.null(query$frame)) as_provisional(query$frame)
   step <- new_step(query$con, list(query), frame = sketch, call = quote(mill_cache()))
   step$reads_cache <- TRUE
@@ -112,11 +114,15 @@ cache_step <- function(query) {
   rm(query, sketch)
   step$bind <- function(frame) {
     # A query inside one of this run's functions may have got there first.
-    if (!is_exact(step)) {
-      step$frame <- keep_rows(frame)
-      step$inputs <- list()
-      step$branched <- FALSE
+    if (is_exact(step)) {
+      return(step$frame)
     }
+    if (!eager && frame$run$frugal) {
+      return(frame)
+    }
+    step$frame <- keep_rows(frame)
+    step$inputs <- list()
+    step$branched <- FALSE
     step$frame
   }
   step

@@ -51,7 +51,7 @@ capture_quosure <- function(quo, columns) {
   fixed <- new.env(parent = env)
   for (name in names[!names %in% hidden & !startsWith(names, "..") & nzchar(names)]) {
     if (exists(name, env)) {
-      tryCatch(fixed[[name]] <- get(name, env), error = function(cnd) NULL)
+      tryCatch(fixed[[name]] <- pinned(get(name, env)), error = function(cnd) NULL)
     }
   }
   new_quosure(expr, fixed)

@@ -27,12 +27,12 @@ for_each_dot <- function(scope, quos, compute, add) {
 # `unfit(ir)` gives a reason if the verb cannot use a translation.
 plan_dot <- function(dot, scope, unfit) {
   used <- scope$used
-  quo <- dot$quo
+  quo <- written <- hoist_others(dot$quo, scope)
   ir <- try_translate(quo, scope)
   if (!is_ir(ir)) {
     scope$used <- used
     quo <- hoist_udfs(quo, NULL, scope)
-    if (!identical(quo, dot$quo)) {
+    if (!identical(quo, written)) {
       ir <- try_translate(quo, scope)
     }
   }

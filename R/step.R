@@ -61,7 +61,14 @@ add_step <- function(
 ) {
   first <- step_of(.data)
   others <- lapply(others, function(x) step_of(as_mill(x, con = first$con)))
-  inputs <- c(first, unname(others))
+  lenders <- other_steps(quos, names(first$frame$ids))
+  if (length(lenders) > 0) {
+    bind <- with_other_frames(bind, lenders)
+  }
+  inputs <- c(first, unname(others), lenders)
+  if (!is.null(the$loop)) {
+    inputs <- loop_inputs(inputs, the$loop)
+  }
   call <- verb_call(call)
   frames <- lapply(inputs, .subset2, "frame")
   frame <- if (all(lengths(frames) > 0)) {

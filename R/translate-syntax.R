@@ -50,7 +50,7 @@ native("base", c("$", "[["), "syntax", quoted = TRUE, function(.call) {
     decline(sprintf("`%s` is not native", .call$name))
   }
   if (inherits(object$value, "tbl_mill")) {
-    return(other_column(object$value, field, .call$scope))
+    decline("it looks values up in another table")
   }
   ir_constant(eval(call2(.call$fn, quote(value), field), list(value = object$value)))
 })

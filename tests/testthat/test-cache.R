@@ -1,12 +1,3 @@
-# A lazy table of 1 to 6 whose function adds the rows that it sees to `seen$rows`.
-counted_table <- function(seen, con = NULL) {
-  seen$rows <- 0
-  mill_apply(as_mill(tibble(x = 1:6), con = con), function(d) {
-    seen$rows <- seen$rows + nrow(d)
-    d
-  })
-}
-
 test_that("computing or caching changes no answer", {
   for (keep in list(compute, \(df) if (is.data.frame(df)) df else mill_cache(df))) {
     expect_parity(\(df) keep(filter(df, id < 3)), exotic)

@@ -1,0 +1,115 @@
+#' Repeat a query on its own result
+#'
+#' Repeats `x <- compute(.step(x))` until `.until(new, old)` is true.
+#'
+#' Work that is the same in every round is done once. A table that `.step` combines with `x`, such
+#' as the other side of a join, is kept from round to round, and so is its hash table. So is any
+#' table made before the loop whose query groups, sorts, joins or calls your functions.
+#'
+#' @param .data A lazy table, or a data frame.
+#' @param .step A function, or a formula, that takes a lazy table and returns the next one, or a
+#'   data frame.
+#' @param .until A function of the new and the old lazy table that returns `TRUE` to stop, or
+#'   `NULL` to run `.times` rounds.
+#' @param .times The most rounds. Reaching it before `.until` holds is a warning.
+#' @return The last table, computed.
+#' @seealso [mill_while()] for rows that loop by themselves, and `vignette("iteration")`.
+#' @export
+#' @examples
+#' library(dplyr)
+#' # Each node takes the least label among its neighbours, which finds connected components.
+#' edges <- as_mill(tibble(id = c(1, 2, 2, 3, 4, 5), to = c(2, 1, 3, 2, 5, 4)))
+#' spread <- function(nodes) {
+#'   offers <- inner_join(nodes, edges, by = "id") |> summarise(offer = min(label), .by = to)
+#'   left_join(nodes, offers, by = c(id = "to")) |> transmute(id, label = pmin(label, offer))
+#' }
+#' mill_iterate(tibble(id = 1:5, label = id), spread, \(new, old) all(new$label == old$label))
+mill_iterate <- function(.data, .step, .until = NULL, .times = 100) {
+  .data <- as_mill(.data)
+  call <- quote(mill_iterate())
+  .step <- with_mill_errors(as_function(.step), call)
+  .until <- if (!is.null(.until)) with_mill_errors(as_function(.until), call)
+  check_count(.times, min = 0, max = if (is.null(.until)) 2^53 else Inf)
+  outer <- the$loop
+  on.exit(the$loop <- outer)
+  loop <- new_environment(list(start = the$steps, kept = list(), round = 0))
+  new <- compute.tbl_mill(.data)
+  con <- step_of(new)$con
+  the$loop <- loop
+  while (loop$round < .times) {
+    loop$round <- loop$round + 1
+    loop$kept <- Filter(function(entry) entry$round == loop$round - 1, loop$kept)
+    old <- new
+    new <- in_round(.step(old), "`.step`", loop)
+    if (!inherits(new, c("tbl_mill", "data.frame"))) {
+      mill_abort("{.arg .step} must return a table, not {.obj_type_friendly {new}}.", "type")
+    }
+    new <- compute.tbl_mill(as_mill(new, con = con))
+    if (!is.null(.until) && is_finished(in_round(.until(new, old), "`.until`", loop))) {
+      return(new)
+    }
+  }
+  if (!is.null(.until)) {
+    message <- sprintf("`.until` was still false after `.times` = %.0f.", .times)
+    warn(message, class = "millrace_warning", call = call)
+  }
+  new
+}
+
+in_round <- function(code, what, loop) {
+  withCallingHandlers(code, error = function(cnd) {
+    if (!inherits(cnd, "millrace_error")) {
+      udf_abort(cnd, sprintf("In round %.0f, %s", loop$round, what))
+    }
+  })
+}
+
+is_finished <- function(verdict, call = caller_env()) {
+  if (inherits(verdict, c("tbl_mill", "data.frame")) && length(names(verdict)) == 1) {
+    verdict <- dplyr::pull(verdict)
+  }
+  if (!is_bool(verdict)) {
+    message <- "{.arg .until} must return {.code TRUE} or {.code FALSE}, not"
+    mill_abort(paste(message, "{.obj_type_friendly {verdict}}."), "type", call = call)
+  }
+  verdict
+}
+
+# The `inputs` of a verb inside `mill_iterate()`, with caches for those that no round changes.
+loop_inputs <- function(inputs, loop) {
+  varies <- vapply(inputs, .subset2, 0, "computed") > loop$start
+  for (i in which(!varies)) {
+    step <- inputs[[i]]
+    older <- step$serial <= loop$start
+    costly <- !is_exact(step) || step$frame$heavy || step$frame$once
+    if (any(varies) || (older && costly)) {
+      key <- if (!older && is_exact(step)) plan_key(step$frame)
+      inputs[[i]] <- kept_step(step, key, loop, any(varies))
+    }
+  }
+  inputs
+}
+
+# What stands for `step` in every round. `key` recognises a step that each round makes anew.
+kept_step <- function(step, key, loop, eager) {
+  key <- key %||% step$serial
+  at <- Position(function(entry) identical(entry$key, key, num.eq = FALSE), loop$kept)
+  if (is.na(at)) {
+    at <- length(loop$kept) + 1L
+    stored <- is_exact(step) && step$frame$source$op == "table" && length(step$frame$nodes) == 0
+    loop$kept[[at]] <- list(key = key, step = if (stored) step else cache_step(step, eager))
+  }
+  loop$kept[[at]]$round <- loop$round
+  loop$kept[[at]]$step
+}
+
+# The same for two frames that give the same rows. A data frame gets new handles each time that it
+# is made lazy, so its own vectors stand for them.
+plan_key <- function(frame) {
+  if (frame$once) {
+    return(NULL)
+  }
+  frame$source$columns <- NULL
+  frame$stored <- lapply(frame$stored, function(column) column$value %||% column$handle)
+  frame
+}

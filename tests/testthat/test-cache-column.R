@@ -1,0 +1,53 @@
+test_that("a column of another table lines up by position", {
+  other <- mutate(mixed, x = rev(x), g = toupper(g))
+  expect_parity(\(a, o) mutate(a, y = x + o$x, o$g, z = o[["f"]]), mixed, other, native = TRUE)
+  expect_parity(\(a, o) filter(a, x > o$x | is.na(.env$o$d), i > 0), mixed, other, native = TRUE)
+  expect_parity(\(a, o) summarise(a, s = sum(i * o$i, na.rm = TRUE)), mixed, other, native = TRUE)
+  expect_parity(\(a, o) mutate(a, across(c(i, x), \(v) v - o$x)), mixed, other)
+  expect_parity(\(a, o) arrange(a, o$x), mixed, other)
+  expect_parity(\(a, o) mutate(a, y = rev(o$x), z = o$i), mixed, other)
+  expect_parity(\(a, o) mutate(a, l = o$list, m = o$matrix, t = o$time), exotic, exotic[4:1, ])
+  expect_parity(\(a) mutate(a, y = 1) |> mutate(z = a$x), mixed, native = TRUE)
+})
+
+test_that("either table may be a query", {
+  pipeline <- function(a, o) {
+    o <- summarise(o, m = median(i, na.rm = TRUE), r = rev(x)[[1]], .by = g)
+    mutate(distinct(a, g), m = o$m, r = o$r + 1)
+  }
+  expect_parity(pipeline, mixed, mixed)
+})
+
+test_that("a group sees its own rows of the other table", {
+  other <- as_mill(tibble(v = c(1, 10, 100)))
+  table <- as_mill(tibble(g = c("a", "b", "a")))
+  expect_equal(pull(summarise(table, s = sum(other$v), .by = g)), c(101, 10))
+  expect_equal(pull(mutate(table, r = rev(other$v), .by = g)), c(100, 10, 1))
+})
+
+test_that("a column that is looked up in keeps its own length", {
+  keys <- tibble(g = c("a", "c"), v = 1:2)
+  expect_parity(\(a, o) filter(a, g %in% o$g), mixed, keys)
+  expect_parity(\(a, o) mutate(a, v = o$v[match(g, o$g)]), mixed, keys)
+  expect_parity(\(a, o) mutate(a, v = sapply(i, \(j) (\(o) o$v)(list(v = j)))), mixed, keys)
+})
+
+test_that("unequal lengths and unknown columns are errors", {
+  short <- mill_seq(2)
+  expect_error(mutate(mill_seq(4), y = short$id), "2 rows", class = "millrace_size_error")
+  late <- mutate(filter(mill_seq(4), id > 1), y = short$id)
+  expect_error(collect(late), "has 3", class = "millrace_size_error")
+  expect_error(mutate(mill_seq(2), y = short$nope), class = "millrace_column_error")
+})
+
+test_that("the other table is pinned, and its function runs once", {
+  con <- mill_connect()
+  named <- copy_to(con, tibble(v = 1:2), "t")
+  query <- mutate(mill_seq(2), y = named$v)
+  copy_to(con, tibble(v = 3:4), "t", overwrite = TRUE)
+  expect_equal(pull(query), 1:2)
+  seen <- new.env()
+  counted <- counted_table(seen)
+  expect_equal(pull(mutate(counted, y = counted$x + rev(counted$x))), rep(7L, 6))
+  expect_equal(seen$rows, 6)
+})
