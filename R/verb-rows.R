@@ -69,7 +69,9 @@ update_rows <- function(x, y, by, faults, call, patch = FALSE, keeps = c("matche
   sides[[2]] <- with_marker(sides[[2]])
   brought <- c(sides[[2]]$marker, sides[[2]]$frame$ids[values])
   names(brought) <- utils::tail(make.unique(c(names(x$ids), "matched", values)), length(brought))
-  merged <- if ("y" %in% keeps) list(x = fitted$x$ids[by], y = fitted$y$ids[by])
+  # A new row's values keep their own names, which an updated row's do not.
+  filled <- c(by, values[vapply(column_types(fitted$x, values), has_row_names, NA)])
+  merged <- if ("y" %in% keeps) list(x = fitted$x$ids[filled], y = fitted$y$ids[filled])
   faults$y_duplicated <- rows_fault("{.arg y} must have unique keys.")
   frame <- join_frames(sides, "match rows", keeps, brought, merged, faults = faults, call = call)
   new <- lapply(frame$ids[names(brought)], ir_column, frame = frame)
