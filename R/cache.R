@@ -156,7 +156,7 @@ slot_releaser <- function(con) {
     for (slot in held_slots(con)) {
       own <- Filter(function(column) identical(column$owner, con), slot$step$frame$stored)
       made <- Filter(function(column) is.null(column$value), own)
-      engine(.Call(wrap__rust_free, lapply(made, .subset2, "handle")))
+      free_columns(made)
     }
   }
 }

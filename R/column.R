@@ -103,6 +103,15 @@ store_columns <- function(columns) {
   .mapply(list, list(handle = handles, value = columns), NULL)
 }
 
+as_stored <- function(handles) {
+  lapply(handles, function(handle) list(handle = handle))
+}
+
+# Gives back memory and spill files now, since R's collector can't see how much they are.
+free_columns <- function(stored) {
+  engine(.Call(wrap__rust_free, lapply(stored, .subset2, "handle")))
+}
+
 stored_value <- function(stored, type) {
   stored$value %||% from_engine(engine(.Call(wrap__rust_export, stored$handle)), type)
 }

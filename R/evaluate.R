@@ -1,7 +1,7 @@
 # Has R evaluate an expression once for each group, as dplyr would.
 
-# The `keys` and `rows` of the groups, and the `size` of the table. `rows` is `NULL` if the whole
-# table is one group. Without any group, dplyr evaluates on one `empty` group to learn the types.
+# The `keys`, `rows` and `sizes` of the groups. `rows` is `NULL` if the whole table is one
+# group. Without any group, dplyr evaluates on one `empty` group to learn the types.
 scope_groups <- function(scope) {
   if (!is.null(scope$groups)) {
     return(scope$groups)
@@ -20,6 +20,7 @@ scope_groups <- function(scope) {
   if (groups$empty) {
     groups$rows <- list(integer())
   }
+  groups$sizes <- if (is.null(groups$rows)) scope$size else lengths(groups$rows)
   scope$groups <- groups
   groups
 }
@@ -28,19 +29,24 @@ scope_groups <- function(scope) {
 scope_values <- function(scope, ids) {
   new <- setdiff(ids, which(lengths(scope$values) > 0))
   if (length(new) > 0 || is.null(scope$size)) {
-    data <- frame_data(within_limit(scope, new), new)
-    scope$size <- nrow(data)
-    scope$values[new] <- lapply(data, list)
+    keep_values(scope, within_limit(scope, new), new)
   }
   set_names(lapply(scope$values[ids], .subset2, 1L), names2(ids))
+}
+
+keep_values <- function(scope, frame, ids) {
+  data <- frame_data(frame, ids)
+  scope$size <- nrow(data)
+  scope$values[ids] <- lapply(data, list)
 }
 
 # Stores the columns `ids`, but stops reading as soon as one is too long for the memory limit.
 within_limit <- function(scope, ids) {
   frame <- scope$frame
-  # Data frames in R's memory fit by definition, and so does a few batches' worth.
-  limit <- max(frame$con$settings$memory_limit %||% Inf, 2^24)
-  most <- if (frame$source$op == "table" && !frame$heavy) Inf else min(limit / 8, 2^30)
+  # Data frames in R's memory fit by definition, as do parts, and a few batches' worth.
+  lent <- !frame$heavy && any(vapply(frame$stored, function(x) !is.null(x$value), NA))
+  fits <- lent || !is.null(scope$row_id)
+  most <- if (fits) Inf else min(max(memory_limit(frame$con), 2^24) / 8, 2^30)
   if (is.na(frame$rows)) {
     frame <- materialise(if (is.finite(most)) add_limit(frame, most + 1) else frame, ids)
   }
@@ -80,6 +86,9 @@ list_cell <- function(x) {
 # The value of `quo` in each group.
 chunks_in_r <- function(quo, label, scope) {
   scope$label <- label
+  if (is_large(scope, quo)) {
+    return(chunks_in_parts(quo, label, scope))
+  }
   if (!scope$summarising || scope$frame$once || scope$frame$heavy) {
     scope$frame <- within_limit(scope, c(scope$frame$ids, scope$frame$held))
   }
@@ -162,7 +171,7 @@ context_functions <- c(
 )
 
 # Whether `quo` may reach a function, such as `n()`, that works only inside a dplyr verb.
-needs_dplyr <- function(quo) {
+needs_dplyr <- function(quo, functions = context_functions) {
   seen <- list()
   in_code <- function(expr, env) {
     if (is_quosure(expr)) {
@@ -187,7 +196,7 @@ needs_dplyr <- function(quo) {
     seen[[length(seen) + 1L]] <<- x
     home <- environment(x)
     if (identical(home, asNamespace("dplyr"))) {
-      return(any(vapply(context_functions, function(name) identical(x, home[[name]]), NA)))
+      return(any(vapply(functions, function(name) identical(x, home[[name]]), NA)))
     }
     if (isNamespace(home) && !"dplyr" %in% c(names(getNamespaceImports(home)))) {
       return("dplyr" %in% all.names(body(x)))
@@ -262,7 +271,7 @@ result_abort <- function(scope, i, wanted, class) {
   message <- c(
     "{.code {scope$label}} must be {wanted}.",
     i = if (length(key) > 0) "In the group {format_key(key)}.",
-    i = if (scope$frame$rowwise) "In row {i}."
+    i = if (scope$frame$rowwise) "In row {i + (scope$groups_before %||% 0L)}."
   )
   mill_abort(message, class, key = key)
 }

@@ -86,13 +86,22 @@ row_columns <- function(dot, scope, values_only = FALSE, check = NULL) {
   if (!is_live(scope$frame)) {
     return(as_results(dot, sketch_in_r(dot, plan, scope)))
   }
-  value <- rows_in_r(plan$quo, as_label(dot$quo), scope, check)
-  columns <- if (!dot$named && is.data.frame(value)) as.list(value) else as_results(dot, value)
+  scope$label <- as_label(dot$quo)
+  compute <- if (is_large(scope, plan$quo)) columns_in_parts else columns_in_r
+  compute(dot, plan$quo, scope, check)
+}
+
+columns_in_r <- function(dot, quo, scope, check) {
+  columns <- spliced_results(dot, rows_in_r(quo, as_label(dot$quo), scope, check))
   present <- !vapply(columns, is.null, NA)
   ids <- next_ids(scope$frame, sum(present))
   scope$frame <- attach_columns(scope$frame, columns[present])
   columns[present] <- lapply(ids, ir_column, frame = scope$frame)
   columns
+}
+
+spliced_results <- function(dot, value) {
+  if (!dot$named && is.data.frame(value)) as.list(value) else as_results(dot, value)
 }
 
 as_results <- function(dot, value) {

@@ -164,7 +164,7 @@ materialise <- function(frame, ids = c(frame$ids, frame$held)) {
   if (any(new) || is.na(rows) || frame$once) {
     cursor <- open_cursor(frame, ids[new], frugal = FALSE)
     result <- engine(.Call(wrap__rust_drain, cursor), frame$run)
-    columns[new] <- lapply(result$columns, function(handle) list(handle = handle))
+    columns[new] <- as_stored(result$columns)
     rows <- result$rows
   }
   set_table(frame, ids, columns, rows)
@@ -177,7 +177,9 @@ reusable <- function(frame) {
 
 # The columns `ids` of a live frame, as an ungrouped tibble.
 frame_data <- function(frame, ids = frame$ids) {
+  shared <- if (!is.na(frame$rows)) which(lengths(frame$stored) > 0)
   frame <- materialise(frame, ids)
+  on.exit(free_columns(frame$stored[setdiff(ids, shared)]))
   columns <- .mapply(stored_value, list(frame$stored[ids], frame$types[ids]), NULL)
   new_tibble(set_names(columns, names2(ids)), frame$rows)
 }

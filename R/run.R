@@ -6,8 +6,17 @@
 # Calls `action` with the live frame of `x`, and stops every query when it returns.
 with_frame <- function(x, action, frugal = FALSE, whole = FALSE, call = caller_env()) {
   run <- new_run(call)
-  on.exit(end_run(run))
+  before <- bytes_on_disk()
+  on.exit({
+    end_run(run)
+    # Results on the way that went to disk stay there until they are collected as garbage.
+    if (bytes_on_disk() > before + least_garbage) gc(verbose = FALSE)
+  })
   action(live_frame(step_of(x), run, frugal, whole))
+}
+
+bytes_on_disk <- function() {
+  .Call(wrap__rust_memory, NULL)$on_disk
 }
 
 new_run <- function(call = NULL) {

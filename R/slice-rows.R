@@ -51,7 +51,7 @@ keep_in_groups <- function(scope, tests, rank = integer()) {
 # The number of rows in each group of a live scope. Without groups there is one of no rows.
 group_sizes <- function(scope) {
   if (!is.null(scope$groups)) {
-    return(if (is.null(scope$groups$rows)) scope$size else lengths(scope$groups$rows))
+    return(scope$groups$sizes)
   }
   if (length(scope$keys) == 0 && !is.na(scope$frame$rows)) {
     sizes <- scope$frame$rows

@@ -102,7 +102,7 @@ summary_columns <- function(dot, scope) {
     check_sizes(scope, sizes, 1L)
   }
   value <- list_unchop(chunks, error_arg = label)
-  columns <- if (!dot$named && is.data.frame(value)) as.list(value) else as_results(dot, value)
+  columns <- spliced_results(dot, value)
   lapply(columns, function(x) new_ir("chunks", type_of(x), per_group, value = x, sizes = sizes))
 }
 

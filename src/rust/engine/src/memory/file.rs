@@ -43,6 +43,14 @@ fn failed(action: &str, dir: &Path, cause: &std::io::Error) -> Error {
     Error::user("spill", format!("Can't {action} a spill file in {dir:?}: {cause}. {advice}"))
 }
 
+fn private_file(dir: &Path) -> std::io::Result<File> {
+    let file = tempfile::tempfile_in(dir)?;
+    // Some file systems have no modes; a file without a name is out of reach even there.
+    #[cfg(unix)]
+    let _ = file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600));
+    Ok(file)
+}
+
 impl SpillFile {
     fn new(file: File, dir: &Path) -> Self {
         SpillFile { file, dir: dir.to_owned(), process: std::process::id(), size: 0.into() }
@@ -59,7 +67,7 @@ impl SpillFile {
         {
             return Ok(file);
         }
-        let file = tempfile::tempfile_in(dir).map_err(|e| failed("create", dir, &e))?;
+        let file = private_file(dir).map_err(|e| failed("create", dir, &e))?;
         let file = Arc::new(SpillFile::new(file, dir));
         CURRENT.set(Arc::downgrade(&file));
         Ok(file)
