@@ -13,6 +13,9 @@ capture <- function(quo, .data) {
   if (!is.language(quo_get_expr(quo)) || quo_is_missing(quo)) {
     return(quo)
   }
+  if (is.call(quo_get_expr(quo))) {
+    check_depth(quo)
+  }
   capture_quosure(unwrap_scoped(quo), names(step_of(.data)$frame$ids))
 }
 
@@ -73,17 +76,15 @@ capture_nested <- function(expr, columns) {
 string_readers <- c("glue", "str_glue", "get", "get0", "mget", "parse", "across", ".env")
 
 names_in_strings <- function(expr) {
-  if (is.character(expr)) {
-    words <- regmatches(expr, gregexpr("[[:alpha:].][[:alnum:]._]{0,255}", expr))
-    return(unlist(words))
-  }
-  if (is.call(expr)) unlist(lapply(as.list(unclass(expr)), names_in_strings), use.names = FALSE)
+  parts <- unlist(lapply(calls_in(expr, TRUE), function(call) as.list(unclass(call))), FALSE)
+  strings <- as.character(unlist(Filter(is.character, parts)))
+  unlist(regmatches(strings, gregexpr("[[:alpha:].][[:alnum:]._]{0,255}", strings)))
 }
 
 assigned_names <- function(expr) {
-  if (!is.call(expr)) {
-    return(NULL)
-  }
-  target <- if (is_call(expr, "<<-")) all.vars(expr[[2]])[1]
-  c(target, unlist(lapply(as.list(unclass(expr)), assigned_names), use.names = FALSE))
+  assignments <- Filter(
+    function(call) identical(unclass(call)[[1]], quote(`<<-`)),
+    calls_in(expr, TRUE)
+  )
+  vapply(assignments, function(call) all.vars(call[[2]])[1], "")
 }

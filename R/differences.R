@@ -17,5 +17,11 @@
 #' * Text comes back in UTF-8.
 #' * Where arithmetic combines `NA` with `NaN`, either may result, as in R itself.
 #'
+#' @section Limits:
+#' * An expression can be nested at most 1,000 calls deep. R evaluates those deeper than 150.
+#' * A function that the engine does not know needs its whole group, or whole columns, within the
+#'   memory limit. So does a function given to [mill_apply()] with groups.
+#' * A result in R, a stored table and a ranked group have at most 2^31 - 1 rows.
+#'
 #' @name mill_differences
 NULL

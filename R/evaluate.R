@@ -153,9 +153,9 @@ chunk_binding <- function(scope, name, at) {
 }
 
 has_tidy_syntax <- function(expr) {
-  nested <- function(x) is_quosure(x) || (is.call(x) && any(vapply(as.list(x), nested, NA)))
   names <- all.names(expr)
-  any(c(".data", ".env") %in% names) || ("~" %in% names && nested(expr))
+  any(c(".data", ".env") %in% names) ||
+    ("~" %in% names && any(vapply(calls_in(expr), is_quosure, NA)))
 }
 
 context_functions <- c(
@@ -177,14 +177,23 @@ needs_dplyr <- function(quo, functions = context_functions) {
     if (is_quosure(expr)) {
       return(in_code(quo_get_expr(expr), quo_get_env(expr)))
     }
-    if (is.symbol(expr) || is_call(expr, "::")) {
-      return(!is_missing(expr) && in_value(find_value(expr, env)))
+    if (!is.call(expr)) {
+      return(in_leaf(expr, env))
     }
-    if (is.call(expr)) {
-      head <- find_function(expr[[1]], env)
-      return(in_value(head) || any(vapply(as.list(expr), in_code, NA, env)))
+    any(vapply(calls_in(expr), in_call, NA, env))
+  }
+  in_call <- function(call, env) {
+    if (is_quosure(call)) {
+      return(in_code(call))
     }
-    in_value(expr)
+    if (is_call(call, "::")) {
+      return(in_value(find_value(call, env)))
+    }
+    leaves <- Filter(Negate(is.call), as.list(call))
+    in_value(find_function(call[[1]], env)) || any(vapply(leaves, in_leaf, NA, env))
+  }
+  in_leaf <- function(x, env) {
+    !is_missing(x) && in_value(if (is.symbol(x)) find_value(x, env) else x)
   }
   in_value <- function(x) {
     if (is_bare_list(x) && length(x) <= 100) {

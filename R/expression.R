@@ -9,8 +9,15 @@ dot_name <- function(dot) {
   if (dot$named) {
     return(dot$name)
   }
-  expr <- quo_squash(dot$quo)
-  if (is.symbol(expr)) as.character(expr) else as_label(dot$quo)
+  expr <- dot$quo
+  while (is_quosure(expr)) {
+    expr <- quo_get_expr(expr)
+  }
+  if (is.symbol(expr)) {
+    return(as.character(expr))
+  }
+  # dplyr shortens a long name in rlang's older way.
+  with_options(as_label(dot$quo), `rlang:::use_as_label_infix` = FALSE)
 }
 
 # Calls `add` with the results of each of `quos`, a named list, so that the next one can use them.
@@ -147,12 +154,14 @@ looks_native <- function(expr, env = NULL) {
   if (is_quosure(expr)) {
     return(looks_native(quo_get_expr(expr), quo_get_env(expr)))
   }
-  if (!is.call(expr)) {
-    return(TRUE)
+  known <- function(call) {
+    if (is_quosure(call)) {
+      return(looks_native(call))
+    }
+    entry <- find_entry(find_function(call[[1]], env), call[[1]])
+    is_call(call, c("~", "function", "::")) || (!is.null(entry) && entry$kind != "r")
   }
-  entry <- find_entry(find_function(expr[[1]], env), expr[[1]])
-  known <- is_call(expr, c("~", "function")) || (!is.null(entry) && entry$kind != "r")
-  known && all(vapply(as.list(expr)[-1], looks_native, NA, env))
+  all(vapply(calls_in(expr), known, NA))
 }
 
 # Walks the part of `expr` that is sure to be evaluated. There a name that is not found is an error

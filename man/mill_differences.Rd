@@ -29,3 +29,13 @@ precision. They agree to 1e-10 of the size of the inputs.
 }
 }
 
+\section{Limits}{
+
+\itemize{
+\item An expression can be nested at most 1,000 calls deep. R evaluates those deeper than 150.
+\item A function that the engine does not know needs its whole group, or whole columns, within the
+memory limit. So does a function given to \code{\link[=mill_apply]{mill_apply()}} with groups.
+\item A result in R, a stored table and a ranked group have at most 2^31 - 1 rows.
+}
+}
+

@@ -1,0 +1,58 @@
+# Keeps deeply nested expressions within R's stack.
+
+# R itself can evaluate only about twice this.
+most_nesting <- 1000L
+
+# The calls that are arguments, or the functions, of `calls`.
+inner_calls <- function(calls) {
+  parts <- unlist(lapply(calls, function(call) as.list(unclass(call))), FALSE, FALSE)
+  parts[vapply(parts, is.call, NA)]
+}
+
+check_depth <- function(quo) {
+  calls <- list(quo)
+  for (depth in 0:most_nesting) {
+    calls <- inner_calls(calls)
+    if (length(calls) == 0) {
+      return()
+    }
+  }
+  mill_abort(
+    c(
+      "An expression can be nested at most {most_nesting} calls deep.",
+      i = "Compute it in steps, or add up many columns with {.code rowSums(pick(...))}."
+    ),
+    "limit",
+    call = NULL
+  )
+}
+
+# The calls in `expr` at any depth, level by level. A quosure is opened only if `in_quosures`.
+calls_in <- function(expr, in_quosures = FALSE) {
+  levels <- list()
+  calls <- if (is.call(expr)) list(expr)
+  while (length(calls) > 0) {
+    levels[[length(levels) + 1L]] <- calls
+    calls <- inner_calls(calls[in_quosures | !vapply(calls, is_quosure, NA)])
+  }
+  unlist(levels, FALSE)
+}
+
+# rlang's takes time with the square of the depth. A label never shows what lies this deep.
+as_label <- function(x) {
+  rlang::as_label(if (is.call(x) && length(all.names(x)) > 64) abridge(x, 64L) else x)
+}
+
+abridge <- function(expr, depth) {
+  if (depth == 0L) {
+    return(quote(...))
+  }
+  if (is_quosure(expr)) {
+    inner <- quo_get_expr(expr)
+    return(if (is.call(inner)) quo_set_expr(expr, abridge(inner, depth)) else expr)
+  }
+  for (i in which(vapply(as.list(unclass(expr)), is.call, NA))) {
+    expr[[i]] <- abridge(expr[[i]], depth - 1L)
+  }
+  expr
+}
