@@ -30,7 +30,7 @@ mill_cogroup <- function(
   args <- list2(...)
   job <- new_job(.f, args, bind_results, .parallel, .seed, .on_error, cut_pairs, spread = TRUE)
   by <- capture(enquo(.by), x)
-  declared <- declared_types(.ptype)
+  declared <- ptype_columns(.ptype)
   add_step(x, others = list(y), quos = list(label), calls_r = TRUE, function(x, y) {
     scope <- piece_scope(x, by)
     sides <- list(x = scope$frame, y = settle_types(y))

@@ -60,7 +60,8 @@ bad_result_abort <- function(message, key, ..., .envir = caller_env()) {
 
 # The quick way, for many values that have the same fields. Returns `NULL` for any others.
 bind_alike <- function(values) {
-  present <- !vapply(values, is.null, NA)
+  present <- lengths(values) > 0L
+  present[!present] <- !vapply(values[!present], is.null, NA)
   values <- values[present]
   if (length(values) < 2) {
     return(NULL)

@@ -22,7 +22,7 @@ mill_rows <- function(.data, .f, ..., .ptype = NULL) {
   .data <- as_mill(.data)
   label <- enquo(.f)
   job <- new_job(.f, list2(...), NULL)
-  types <- declared_types(.ptype)
+  types <- ptype_columns(.ptype)
   add_step(.data, quos = list(label), calls_r = TRUE, function(frame) {
     frame <- settle_types(frame)
     function_frame(frame, types, cells = TRUE, function() row_results(job, frame))

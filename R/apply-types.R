@@ -57,7 +57,7 @@ conform_table <- function(data, types, declared) {
   new_tibble(Map(column, types, names(types)), nrow(data))
 }
 
-declared_types <- function(.ptype, call = caller_env()) {
+ptype_columns <- function(.ptype, call = caller_env()) {
   if (is.null(.ptype)) {
     return(NULL)
   }

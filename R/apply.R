@@ -73,7 +73,7 @@ mill_apply <- function(
   job <- new_job(.f, list2(...), bind_results, .parallel, .seed, .on_error)
   by <- capture(enquo(.by), .data)
   check_rows(.rows)
-  declared <- declared_types(.ptype)
+  declared <- ptype_columns(.ptype)
   add_step(.data, quos = list(label), calls_r = TRUE, function(frame) {
     scope <- piece_scope(frame, by, .rows)
     types <- with_key_types(declared, column_types(scope$frame, scope$by))
