@@ -145,15 +145,40 @@ native("base", "ifelse", "scalar", function(.call, test, yes, no) {
   if (max(ranks) == 4 && any(ranks < 4 & !missing)) {
     decline("it mixes text and numbers")
   }
+  if (isTRUE(.call$scope$tracks_use) && !all(vapply(branches, is_constant, NA))) {
+    decline("the columns that it uses depend on the values")
+  }
   test <- ir_logical(test)
   taken <- taken_branches(.call$scope, test, ranks)
+  widest <- widening_rows(.call$scope, test, branches, taken & ranks == max(0L, ranks[taken]))
   type <- vector(c(number_kinds, "character")[[max(1L, ranks[taken])]])
   branches[!taken] <- list(ir_constant(NA))
   branches <- lapply(branches, function(x) {
     if (is_constant(x)) ir_constant(as.vector(x$value)) else with_type(x, vector(typeof(x$type)))
   })
-  ir_scalar("if_else", c(list(test), as_choices(branches, type)), type)
+  result <- ir_scalar("if_else", c(list(test), as_choices(branches, type)), type)
+  result$widest <- if (!is.logical(type)) widest
+  result
 })
+
+# The rows that are sure to give a grouped `ifelse()` the type of its `deciding` branches. A nested
+# one has a type in each group, so some row must take both it and its own deciding branch.
+widening_rows <- function(scope, test, branches, deciding) {
+  if (length(scope$by) == 0 && !scope$frame$rowwise) {
+    return(NULL)
+  }
+  inner <- lapply(branches[deciding], .subset2, "widest")
+  takes <- Map(
+    \(x, y) ir_connect("&", non_null(list(x, y))),
+    list(test, ir_not(test))[deciding],
+    inner
+  )
+  rows <- ir_connect("|", takes)
+  if (length(non_null(inner)) > 0 && is_live(scope$frame) && !is_ever_true(scope, rows)) {
+    decline("its type depends on the groups")
+  }
+  rows
+}
 
 # Which branches may be taken. A `FALSE` is sure; a `TRUE` is, wherever it decides the type.
 taken_branches <- function(scope, test, ranks) {

@@ -63,6 +63,10 @@ translate_call <- function(expr, env, scope) {
   if (is.null(entry)) {
     decline(sprintf("`%s` is not native", as_label(expr[1])))
   }
+  # For `.keep`, dplyr counts a column as used if R passes it in the search for a function.
+  if (isTRUE(scope$tracks_use) && is.symbol(expr[[1]])) {
+    scope_get(scope, as.character(expr[[1]]))
+  }
   .call <- list(name = entry$name, fn = fn, expr = expr, env = env, scope = scope)
   if (scope$frame$rowwise && entry$kind %in% c("summary", "window")) {
     decline("the table is rowwise")

@@ -61,7 +61,7 @@ row_test <- function(quo, scope) {
 head.tbl_mill <- function(x, n = 6L, ...) {
   check_count(n, min = -Inf)
   add_step(x, stops_early = n >= 0, quos = list(quo(!!n)), function(frame) {
-    frame <- regroup(frame)
+    frame <- keep_columns(regroup(frame))
     if (n >= 0) {
       return(add_limit(frame, n))
     }

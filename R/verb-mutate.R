@@ -25,7 +25,7 @@ mutate.tbl_mill <- function(
       frame <- move_columns(frame, set_names(match(new, names(frame$ids)), new), before, after)
     }
     if (keep == "all") {
-      return(frame)
+      return(if (frame$rowwise) keep_columns(frame) else frame)
     }
     kept <- switch(keep, used = scope$used, unused = setdiff(old, scope$used))
     keep_columns(frame, intersect(names(frame$ids), c(made, scope$by, kept)))

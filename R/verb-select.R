@@ -8,8 +8,17 @@ arrange_columns <- function(frame, positions) {
   if (anyNA(keys)) regroup(frame) else frame
 }
 
-keep_columns <- function(frame, names) {
-  arrange_columns(frame, set_names(match(names, names(frame$ids)), names))
+# Wherever dplyr subsets a rowwise table, its keys take the order of the columns.
+subset_columns <- function(frame, positions) {
+  frame <- arrange_columns(frame, positions)
+  if (frame$rowwise) {
+    frame$groups <- intersect(names(frame$ids), frame$groups)
+  }
+  frame
+}
+
+keep_columns <- function(frame, names = base::names(frame$ids)) {
+  subset_columns(frame, set_names(match(names, names(frame$ids)), names))
 }
 
 #' @exportS3Method dplyr::select
@@ -23,7 +32,7 @@ select.tbl_mill <- function(.data, ...) {
     if (length(keys) > 0) {
       tell(paste("Adding missing grouping variables:", toString(sprintf("`%s`", names(keys)))))
     }
-    arrange_columns(chosen$frame, c(keys, chosen$positions))
+    subset_columns(chosen$frame, c(keys, chosen$positions))
   })
 }
 
@@ -103,5 +112,5 @@ move_columns <- function(frame, moved, before, after) {
   }
   moved <- moved[!duplicated(moved, fromLast = TRUE)]
   rest <- all[!all %in% moved]
-  arrange_columns(frame, c(rest[rest <= ahead], moved, rest[rest > ahead]))
+  subset_columns(frame, c(rest[rest <= ahead], moved, rest[rest > ahead]))
 }

@@ -95,7 +95,7 @@ random_templates <- list(
     lubridate::year(D), lubridate::wday(D), lubridate::hour(D), as.numeric(D)
   ),
   logical = alist(
-    N > K, N <= N, N == K, N != N, is.na(A), !is.na(A), is.nan(N), is.finite(N), L & L, L | L, !L,
+    N > K, N <= N, N == K, N != N, is.na(A), !is.na(A), is.nan(N), is.finite(N), L & L, L | L, !(L),
     xor(L, L), N %in% c(1, 2, NA), A %in% c("a", "caf\u00e9"), between(N, 0, 3), S == "a", S < S,
     cumany(L), cumall(L), N == min(N, na.rm = B), n() > 2, row_number() <= 2, D > lag(D),
     grepl("^a|\\d", S), stringr::str_detect(S, "\\w{3}"), startsWith(S, "c"), duplicated(A),

@@ -29,6 +29,12 @@ random_verb <- function(data) {
     verb("arrange", fill(one_of(quote(A), quote(desc(A)), quote(N))), !!!columns()),
     verb("group_by", !!!columns(), .add = flag(), .drop = draw(c(TRUE, TRUE, FALSE))),
     one_of(verb("group_by", !!!columns()), verb("ungroup"), verb("rowwise"), verb("compute")),
+    one_of(
+      verb("rowwise", !!!columns()),
+      verb("rename", r = columns()[[1]]),
+      verb("transmute", !!!named(value)),
+      verb("mutate", p = value(), .before = 1)
+    ),
     one_of(verb("select", !!!columns(6)), verb("relocate", !!!columns()), verb("head", draw(0:6))),
     one_of(verb("distinct", !!!columns(), .keep_all = flag()), verb("distinct")),
     verb(draw(c("count", "add_count")), !!!columns(), sort = flag()),
@@ -112,9 +118,13 @@ chain_departure <- function(chain, n, settings) {
   withr::defer(mill_disconnect(con))
   actual <- lazy_outcome(pipeline, chain[c("x", "y")], con)
   expected <- chain$outcomes[[n]]
-  # Values of earlier verbs need not be computed, so their warnings may or may not come.
+  # Values of earlier verbs, and those that a verb overwrites, need not be computed. So their
+  # warnings may or may not come.
   if (any(vapply(chain$outcomes[seq_len(n - 1)], .subset2, NA, "warned")) && !expected$warned) {
     actual$warned <- FALSE
+  }
+  if (expected$warned && anyDuplicated(names(chain$verbs[[n]]), incomparables = "")) {
+    actual$warned <- TRUE
   }
   departure(actual, expected)
 }

@@ -38,3 +38,23 @@ test_that("R sees the new values of a key that the verb has overwritten", {
   expect_parity(\(df) mutate(df, g = toupper(g), y = rev(paste(g, n())), .by = g), mixed)
   expect_parity(\(df) mutate(group_by(df, g), g = 0, y = rev(g + row_number())), mixed)
 })
+
+test_that("`.keep` sees the columns that R would have read", {
+  df <- tibble(n = 1:2, x = c(1, 2), y = 3:4, z = 5:6)
+  expect_parity(\(df) mutate(df, a = n() + x, .keep = "unused"), df, native = TRUE)
+  expect_parity(\(df) mutate(df, a = ifelse(x > 0, y, z), .keep = "used"), df)
+})
+
+test_that("a nested ifelse() has a type in each group", {
+  df <- tibble(g = c(1, 1, 2, 2), x = 1:4)
+  nest_in <- \(df, from) mutate(df, y = ifelse(g == 1, ifelse(x > from, 0.5, 1L), 2L), .by = g)
+  expect_parity(\(df) nest_in(df, 2), df)
+  expect_parity(\(df) nest_in(df, 1), df, native = TRUE)
+})
+
+test_that("subsetting a rowwise table puts its keys in the order of the columns", {
+  df <- rowwise(tibble(a = 1:2, b = 3:4, c = 5:6), b, a)
+  expect_parity(\(df) mutate(df, d = 1), df)
+  expect_parity(\(df) head(df, 1), df)
+  expect_parity(\(df) rename(df, d = c), df)
+})
