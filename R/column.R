@@ -107,6 +107,20 @@ as_stored <- function(handles) {
   lapply(handles, function(handle) list(handle = handle))
 }
 
+# A column that a query has left as it was `before`, as most left joins do, needs no new vector.
+with_lent_values <- function(stored, before, types) {
+  is_typical <- function(i) {
+    value <- before[[i]]$value
+    typeof(value) == typeof(types[[i]]) && identical(attributes(value), attributes(types[[i]]))
+  }
+  lent <- Filter(is_typical, seq_along(before))
+  handles <- function(columns) lapply(columns[lent], .subset2, "handle")
+  for (i in lent[engine(.Call(wrap__rust_shared, handles(stored), handles(before)))]) {
+    stored[[i]]$value <- before[[i]]$value
+  }
+  stored
+}
+
 # Gives back memory and spill files now, since R's collector can't see how much they are.
 free_columns <- function(stored) {
   engine(.Call(wrap__rust_free, lapply(stored, .subset2, "handle")))

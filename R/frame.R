@@ -166,6 +166,9 @@ materialise <- function(frame, ids = c(frame$ids, frame$held)) {
     result <- engine(.Call(wrap__rust_drain, cursor), frame$run)
     columns[new] <- as_stored(result$columns)
     rows <- result$rows
+    if (rows > frame$con$settings$batch_rows && isTRUE(rows == frame$source$rows)) {
+      columns[new] <- with_lent_values(columns[new], frame$stored[ids[new]], frame$types[ids[new]])
+    }
   }
   set_table(frame, ids, columns, rows)
 }

@@ -23,14 +23,14 @@ join_warn <- function(kind, message, call, .envir = caller_env()) {
   cli::cli_warn(message, class = c(class, "millrace_warning"), call = call, .envir = .envir)
 }
 
-format_rows <- function(rows) {
+listed_rows <- function(rows) {
   shown <- sprintf("%.0f", utils::head(rows, 5))
   toString(c(shown, if (length(rows) > 5) "and more"))
 }
 
 multiple_line <- function(row, of) {
   other <- setdiff(c("x", "y"), of)
-  sprintf("Row %s of `%s` matches multiple rows in `%s`.", format_rows(row), of, other)
+  sprintf("Row %s of `%s` matches multiple rows in `%s`.", listed_rows(row), of, other)
 }
 
 multiple_fault <- function(kind, of, signal = join_abort) {
@@ -55,12 +55,12 @@ many_to_many_fault <- function(rows, call) {
 }
 
 x_unmatched_fault <- function(rows, call) {
-  row <- "Row {format_rows(rows)} of `x` does not have a match."
+  row <- "Row {listed_rows(rows)} of `x` does not have a match."
   join_abort("matches_nothing", c("Each row of `x` must have a match in `y`.", i = row), call)
 }
 
 y_unmatched_fault <- function(rows, call) {
-  row <- "Row {format_rows(rows[[1]])} of `y` was not matched."
+  row <- "Row {listed_rows(rows[[1]])} of `y` was not matched."
   join_abort("matches_remaining", c("Each row of `y` must be matched by `x`.", i = row), call)
 }
 

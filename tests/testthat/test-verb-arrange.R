@@ -25,3 +25,17 @@ test_that("any column can be a sort key", {
     expect_parity(\(df) arrange(df, desc(.data[[key]])), exotic)
   }
 })
+
+test_that("every path of the sort gives dplyr's order", {
+  withr::local_seed(1)
+  rows <- \(data) data[sample.int(nrow(data), 90, replace = TRUE), ]
+  data <- bind_cols(rows(mixed), rows(exotic[c("time", "big", "list")]), tibble(row = 1:90))
+  data$s <- paste0(strrep("shared ", sample(0:3, 90, replace = TRUE)), sample(40, 90, TRUE))
+  for (fast in c(NA, TRUE, FALSE)) {
+    local_fast_paths(fast)
+    expect_parity(\(df) arrange(df, g, desc(x), time), data)
+    expect_parity(\(df) arrange(df, b, desc(f)), data)
+    expect_parity(\(df) arrange(df, desc(s), big), data)
+    expect_parity(\(df) select(arrange(df, desc(big), x, i), row), data)
+  }
+})

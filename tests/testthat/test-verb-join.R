@@ -115,6 +115,14 @@ test_that("`x` streams, and a plain data frame will do for `y`", {
   expect_equal(collect(head(joined, 2)), tibble(id = c(3, 7), w = c("b", "a")))
 })
 
+test_that("columns of `x` that a join leaves as they are come back uncopied", {
+  x <- as_mill(orders, con = mill_connect(batch_rows = 2))
+  addresses <- \(data) vapply(data[names(orders)], rlang::obj_address, "")
+  expect_equal(addresses(collect(left_join(x, stock[1:3, "k"], "k"))), addresses(orders))
+  # As many rows, but other ones.
+  expect_parity(\(x, y) inner_join(x, y, "k"), orders[c(1, 3, 5), ], tibble(k = c(7L, 7L, 4L)))
+})
+
 test_that("a function that feeds both sides is called once", {
   calls <- 0
   x <- mill_apply(as_mill(orders), function(d) {

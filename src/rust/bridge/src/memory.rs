@@ -63,6 +63,19 @@ fn rust_sizes(columns: Robj) -> Robj {
     })
 }
 
+/// Whether each of a list of stored columns has the very cells of its fellow in `others`.
+#[extendr]
+fn rust_shared(columns: Robj, others: Robj) -> Robj {
+    let shared = |(column, other): (&Spec, &Spec)| {
+        let addresses = column.stored()?.addresses();
+        Ok(addresses.is_some() && addresses == other.stored()?.addresses())
+    };
+    entry(|| {
+        let (columns, others) = (parse(&columns)?, parse(&others)?);
+        Ok(columns.items().zip(others.items()).map(shared).collect::<Result<Vec<bool>>>()?.into())
+    })
+}
+
 /// Frees a list of stored columns now, for every table that shares them.
 #[extendr]
 fn rust_free(columns: Robj) -> Robj {
@@ -78,5 +91,6 @@ extendr_module! {
     mod memory;
     fn rust_memory;
     fn rust_sizes;
+    fn rust_shared;
     fn rust_free;
 }

@@ -37,6 +37,8 @@ paths! {
     ReduceSpans = "reduce_spans",
     /// A sort spreads rows by their top bits before it compares any.
     RadixSort = "radix_sort",
+    /// A sort moves whole rows into buckets that each fit the CPU's cache.
+    SortBuckets = "sort_buckets",
     /// A sort under a limit drops rows as it goes.
     TopK = "top_k",
     /// Loops use the CPU's wide registers.

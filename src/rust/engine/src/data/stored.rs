@@ -3,10 +3,12 @@
 //! A table is just a list of these, so caches share the columns that they have in common.
 
 use std::cell::RefCell;
+use std::ops::Range;
 
 use super::Column;
 use crate::error::{Error, Result};
 use crate::memory::{Budget, Reservation, Spilled};
+use crate::with_cells;
 
 type Loader = Box<dyn Fn() -> Result<Column>>;
 
@@ -81,6 +83,19 @@ impl Stored {
     /// A vector that the host has lent counts for nothing.
     pub fn size(&self) -> Size {
         self.0.borrow().size
+    }
+
+    /// Where its cells are, if they are in memory and end to end.
+    pub fn addresses(&self) -> Option<Range<usize>> {
+        let of = |piece: &Piece| {
+            let Piece::Memory(column) = piece else { return None };
+            let start = with_cells!(column, |cells| cells.as_ptr() as usize);
+            Some(start..start + with_cells!(column, |cells| size_of_val::<[_]>(cells)))
+        };
+        let join = |a: Option<Range<usize>>, b: Option<Range<usize>>| {
+            a.zip(b).filter(|(a, b)| a.end == b.start).map(|(a, b)| a.start..b.end)
+        };
+        self.0.borrow().pieces.iter().map(of).reduce(join)?
     }
 
     /// Lets go of the rows now. Queries that have started keep those that they need.

@@ -20,7 +20,8 @@ pub struct Dictionary {
     offsets: Vec<usize>,
     bytes: Vec<u8>,
     canonical: OnceLock<Option<Vec<u32>>>,
-    ranks: OnceLock<Vec<u32>>,
+    /// The order of the entries, kept by the first sort that needs it.
+    pub(crate) ranks: OnceLock<Vec<u32>>,
     /// The host's own copy of the entries, kept so that each is converted once.
     pub host_copy: OnceLock<Box<dyn Any + Send + Sync>>,
 }
@@ -96,19 +97,6 @@ impl Dictionary {
             (seen.len() + 1 < self.codes()).then_some(first)
         };
         self.canonical.get_or_init(find).as_deref()
-    }
-
-    /// For each code, its dense rank from 1 in byte order (the C locale); 0 for `NA`.
-    pub fn ranks(&self) -> &[u32] {
-        self.ranks.get_or_init(|| {
-            let mut order: Vec<u32> = (1..self.codes() as u32).collect();
-            order.sort_unstable_by_key(|&code| self.bytes(code));
-            let mut ranks = vec![0; self.codes()];
-            for (rank, run) in order.chunk_by(|&a, &b| self.bytes(a) == self.bytes(b)).enumerate() {
-                run.iter().for_each(|&code| ranks[code as usize] = rank as u32 + 1);
-            }
-            ranks
-        })
     }
 
     /// Adds all entries of `other`; returns what to add to its codes.

@@ -8,7 +8,7 @@ use crate::data::{NA_INT, Text, Values, is_na_real};
 use crate::functions::vectorised;
 
 /// The least value and the number of values from it to the greatest, missing ones aside.
-pub(super) fn span(values: &[i32]) -> (i32, u64) {
+fn span(values: &[i32]) -> (i32, u64) {
     // Subtracting one wraps `NA`, the least integer, to the greatest, which keeps the loop simple.
     let (least, most) = vectorised(|| {
         values.iter().fold((i32::MAX, NA_INT), |(least, most), &x| {

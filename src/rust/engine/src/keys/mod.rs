@@ -10,5 +10,5 @@ mod ranges;
 pub use digits::real_bits;
 pub use groups::{GroupCache, Groups, Members};
 pub use hash::hash_rows;
-pub use order::{Direction, SortKey, order, order_by};
+pub use order::{Buckets, Direction, SortKey, order, order_by};
 pub use ranges::Work;

@@ -5,8 +5,13 @@ use std::sync::Arc;
 use super::{Holding, Merger, chunks, hold};
 use crate::data::{Batch, Id, Ids};
 use crate::error::Result;
-use crate::exec::{Context, Stream};
-use crate::keys::{Direction, order_by};
+use crate::exec::task::ranges;
+use crate::exec::{Context, Morsel, Stream};
+use crate::fast::Path;
+use crate::keys::{Buckets, Direction, order_by};
+
+/// Up to this many batches can be read at random without leaving the CPU's cache.
+const CACHED_BATCHES: usize = 8;
 
 pub fn sorted(input: Stream, order: Vec<(Id, Direction)>) -> Result<Stream> {
     sorted_keeping(input, order, None)
@@ -24,7 +29,7 @@ pub fn sorted_keeping(
     let context = input.context().clone();
     match hold(input)? {
         Holding::Whole(batch, reservation) => {
-            Ok(in_memory(batch, &order, keep.as_deref(), &context)?.keeping(reservation))
+            Ok(in_memory(batch, &order, keep, &context)?.keeping(reservation))
         }
         Holding::Overflow(input) => {
             let mut merger = Merger::new(&context, order.clone());
@@ -39,11 +44,23 @@ pub fn sorted_keeping(
 fn in_memory(
     batch: Batch,
     order: &[(Id, Direction)],
-    keep: Option<&Ids>,
+    keep: Option<Arc<Ids>>,
     context: &Context,
 ) -> Result<Stream> {
-    let kept = keep.map_or_else(|| batch.clone(), |keep| batch.clone().retain(keep));
-    let order = order.to_vec();
-    let rows = context.offload(batch.rows(), move || order_by(&batch, &order))?;
-    Ok(Stream::gather(context, kept, rows))
+    let (order, rows, size) = (order.to_vec(), batch.rows(), context.settings.batch_rows);
+    if rows == 0 || !Path::SortBuckets.taken(rows > CACHED_BATCHES * size) {
+        let kept = keep.map_or_else(|| batch.clone(), |keep| batch.clone().retain(&keep));
+        let rows = context.offload(rows, move || order_by(&batch, &order))?;
+        return Ok(Stream::gather(context, kept, rows));
+    }
+    let fill = move || Buckets::new(batch, order, Path::SortBuckets.piece(size));
+    let buckets = Arc::new(context.offload(rows, fill)?);
+    let morsels = buckets.sizes().into_iter().map(move |(bucket, rows)| {
+        let (buckets, keep) = (buckets.clone(), keep.clone());
+        Ok(Morsel::pending(rows, move |emit| {
+            let sorted = buckets.sorted(bucket, keep.as_deref())?;
+            ranges(rows, size).try_for_each(|part| emit(sorted.slice(part)))
+        }))
+    });
+    Ok(Stream::new(context, morsels))
 }

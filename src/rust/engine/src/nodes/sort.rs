@@ -31,7 +31,7 @@ impl Sort {
         if let (true, Some(&(id, direction))) = (batch.rows() > 2 * k, self.keys.first()) {
             // Only the rows up to the kth value of the first key need sorting.
             let words =
-                SortKey::new(batch.get(id)?.clone(), direction == Direction::Down).words()?.0;
+                SortKey::new(batch.get(id)?.clone(), direction == Direction::Down).words()?;
             let bar = *words.clone().select_nth_unstable(k.saturating_sub(1)).1;
             let rows = (0..).zip(words).filter_map(|(row, word)| (word <= bar).then_some(row));
             batch = batch.take(&rows.collect::<Vec<_>>());

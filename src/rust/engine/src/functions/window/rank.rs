@@ -74,7 +74,7 @@ struct Keys {
 
 impl Keys {
     fn new(args: &[Column], rank_missing: bool) -> Result<Self> {
-        let words = args.iter().map(|arg| Ok(SortKey::new(arg.clone(), false).words()?.0));
+        let words = args.iter().map(|arg| SortKey::new(arg.clone(), false).words());
         let missing = args.iter().filter(|_| !rank_missing).map(Column::missing);
         Ok(Keys { words: words.collect::<Result<_>>()?, missing: missing.collect() })
     }

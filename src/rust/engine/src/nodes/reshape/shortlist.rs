@@ -119,7 +119,7 @@ impl Shortlist {
             return Batch::concat(batches);
         }
         let words = match &self.by {
-            Some(id) => SortKey::new(whole(id)?, self.descending).words()?.0,
+            Some(id) => SortKey::new(whole(id)?, self.descending).words()?,
             None => vec![0; rows],
         };
         let mut stays = self.select(&groups, &words).into_iter();
