@@ -35,7 +35,7 @@ compute.tbl_mill <- function(x, name = NULL, ...) {
   if (!is.null(name)) {
     check_table_name(name)
   }
-  step <- held_step(with_frame(x, keep_rows))
+  step <- held_step(with_guessed_frame(x, keep_rows))
   if (is.null(name)) slot_tbl(new_slot(step)) else name_table(step, name)
 }
 

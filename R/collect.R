@@ -18,7 +18,7 @@
 #' collect(cars)
 #' pull(cars, mpg)
 collect.tbl_mill <- function(x, ...) {
-  with_frame(x, function(frame) dress(frame_data(frame), frame), whole = TRUE)
+  with_guessed_frame(x, function(frame) dress(frame_data(frame), frame), whole = TRUE)
 }
 
 #' @rdname collect.tbl_mill
@@ -26,7 +26,7 @@ collect.tbl_mill <- function(x, ...) {
 pull.tbl_mill <- function(.data, var = -1, name = NULL, ...) {
   var <- enquo(var)
   name <- enquo(name)
-  with_frame(.data, whole = TRUE, function(frame) {
+  with_guessed_frame(.data, whole = TRUE, function(frame) {
     pick <- function(quo) frame$ids[[tidyselect::vars_pull(names(frame$ids), !!quo)]]
     ids <- with_mill_errors(c(pick(var), if (!quo_is_null(name)) pick(name)), quote(pull()))
     data <- frame_data(frame, ids)

@@ -42,6 +42,9 @@ is_exact <- function(step) {
 
 live_frame <- function(root, run, frugal = FALSE, whole = FALSE) {
   check_open(root$con, run$call)
+  if (length(root$guesses) > 0) {
+    settle_guesses(root, run)
+  }
   steps <- steps_to_bind(root)
   serials <- vapply(steps, .subset2, 0, "serial")
   inputs <- lapply(steps, function(step) match(vapply(step$inputs, .subset2, 0, "serial"), serials))

@@ -70,6 +70,9 @@ scope_select <- function(scope, quo, ...) {
     if (has_unknown(frame, among) && "where" %in% all.names(quo)) {
       need_data(frame)
     }
+    if ("where" %in% all.names(quo)) {
+      need_types()
+    }
     data <- new_tibble(set_names(frame$types[among], names(among)), 0L)
     chosen <- list(positions = tidyselect::eval_select(quo, data, ..., error_call = NULL))
   }

@@ -19,6 +19,7 @@ select_columns <- function(frame, quo, ..., among = frame$ids, evaluate = tidyse
     tidyselect_error_predicates_unsupported = function(cnd) NULL
   )
   if (is.null(positions)) {
+    need_types()
     if (selects_by_type(quo)) {
       frame <- settle(frame, among)
       data <- ptype()

@@ -10,11 +10,12 @@ new_tbl_mill <- function(step) {
 # A held or named table has a function, which finds its step as it is now (see cache.R).
 step_of <- function(x) {
   step <- .subset2(x, "step")
-  if (is.function(step)) step() else step
+  step <- if (is.function(step)) step() else step
+  if (length(step$guesses) > 0) follow_guesses(step) else step
 }
 
-# A step knows this of its lineage: whether it is `branched`, whether it `reads_cache`, and the
-# `serial` of the latest table in it that was `computed`.
+# A step knows this of its lineage: whether it is `branched`, whether it `reads_cache`, the
+# `serial` of the latest table in it that was `computed`, and its `guesses` (see file-guess.R).
 new_step <- function(con, inputs = list(), bind = NULL, frame = NULL, call = NULL, ...) {
   step <- list2env(
     list(con = con, inputs = inputs, bind = bind, frame = frame, call = call, ...),
@@ -28,6 +29,7 @@ new_step <- function(con, inputs = list(), bind = NULL, frame = NULL, call = NUL
     step$branched <- step$branched || input$branched
     step$reads_cache <- step$reads_cache || input$reads_cache
     step$computed <- max(step$computed, input$computed)
+    step$guesses <- if (length(input$guesses) > 0) guesses_of(inputs) else step$guesses
   }
   step
 }
@@ -70,14 +72,7 @@ add_step <- function(
     inputs <- loop_inputs(inputs, the$loop)
   }
   call <- verb_call(call)
-  frames <- lapply(inputs, .subset2, "frame")
-  frame <- if (all(lengths(frames) > 0)) {
-    tryCatch(bind_step(bind, frames, call), mill_needs_data = function(cnd) NULL)
-  }
-  # Two costly inputs may have work in common, which a run does once.
-  if (!is.null(frame) && sum(vapply(frames, function(x) x$heavy || x$once, NA)) > 1) {
-    frame$provisional <- TRUE
-  }
+  frame <- guessed_frame(inputs, bind, call)
   new_tbl_mill(new_step(
     first$con,
     inputs,
@@ -88,6 +83,18 @@ add_step <- function(
     calls_r = calls_r,
     stops_early = stops_early
   ))
+}
+
+dry_frame <- function(inputs, bind, call) {
+  frames <- lapply(inputs, .subset2, "frame")
+  frame <- if (all(lengths(frames) > 0)) {
+    tryCatch(bind_step(bind, frames, call), mill_needs_data = function(cnd) NULL)
+  }
+  # Two costly inputs may have work in common, which a run does once.
+  if (!is.null(frame) && sum(vapply(frames, function(x) x$heavy || x$once, NA)) > 1) {
+    frame$provisional <- TRUE
+  }
+  frame
 }
 
 bind_step <- function(bind, frames, call) {

@@ -7,6 +7,7 @@ use extendr_api::prelude::*;
 use foldhash::{HashMap, HashMapExt};
 use millrace_engine::data::{Batch, Cell, Column, Dictionary, FOREIGN, NA_INT, Objects, Text};
 use millrace_engine::error::{Error, Result};
+use millrace_engine::io::nested::Cells;
 
 use crate::session::{Held, R_NilValue, guarded};
 
@@ -142,8 +143,11 @@ fn objects(objects: &Objects) -> Result<Robj> {
         (*start + row) as i32
     });
     let places = numbers::<i32>(INTSXP, &[Column::Integer(places.collect())])?;
-    let parts: Vec<_> =
-        parts.iter().map(|part| held(part.handle.as_ref()).cloned()).collect::<Result<_>>()?;
+    let parts = parts.iter().map(|part| match part.handle.downcast_ref::<Cells>() {
+        Some(cells) => crate::files::export_nested(&cells.nested),
+        None => held(part.handle.as_ref()).cloned(),
+    });
+    let parts = parts.collect::<Result<Vec<_>>>()?;
     Ok(list!(parts = List::from_values(parts), places = places).into())
 }
 

@@ -131,7 +131,7 @@ fn text(vector: &Robj) -> Result<Text> {
     ))
 }
 
-fn pair(list: &Robj) -> Result<(Robj, Robj)> {
+pub fn pair(list: &Robj) -> Result<(Robj, Robj)> {
     let mut items = list.as_list().into_iter().flat_map(|list| list.values());
     items
         .next()
@@ -152,6 +152,9 @@ pub fn column(vector: &Robj) -> Result<Column> {
             Rtype::Doubles if vector.inherits("integer64") => Column::Long(numbers(vector)?),
             Rtype::Doubles => Column::Double(numbers(vector)?),
             Rtype::Strings => Column::Text(text(vector)?),
+            _ if vector.inherits(crate::files::NESTED) => {
+                crate::files::import_nested(vector)?.into_column()
+            }
             _ => {
                 let (values, rows) = pair(vector)?;
                 Column::Object(Objects::new(HostVector {

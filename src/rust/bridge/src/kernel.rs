@@ -6,7 +6,7 @@ use std::rc::Rc;
 use extendr_api::SEXP;
 use extendr_api::prelude::*;
 use millrace_engine::functions::foreign::Kernel;
-use millrace_engine::io::arrow::RType;
+use millrace_engine::io::from_arrow::type_of;
 use millrace_engine::spec::Spec;
 
 use crate::session::entry;
@@ -23,7 +23,7 @@ fn rust_kernel(name: &str, address: Robj) -> Robj {
     entry(|| {
         // SAFETY: R has just found the address in a loaded library, and does so for every query.
         let kernel = unsafe { Kernel::load(name, R_ExternalPtrAddr(address.get()).cast())? };
-        let name = |data_type| RType::of(data_type).name().to_owned();
+        let name = |data_type| type_of(data_type, &mut || None).name().to_owned();
         let args: Vec<_> = kernel.args.iter().map(name).collect();
         let options: Vec<_> = kernel.options.iter().map(name).collect();
         let result = name(&kernel.result);

@@ -111,6 +111,24 @@ impl Spec {
         Ok(self.column()?.cells::<i32>()?.iter().map(|&id| id as Id).collect())
     }
 
+    /// Named lists are objects, other lists are arrays, and a vector is its first value.
+    pub fn json(&self) -> Result<serde_json::Value> {
+        Ok(match self {
+            Spec::Null => serde_json::Value::Null,
+            Spec::String(text) => text.as_str().into(),
+            Spec::List(items) if items.iter().all(|(name, _)| name.is_empty()) => {
+                self.items().map(Spec::json).collect::<Result<_>>()?
+            }
+            Spec::List(items) => {
+                items.iter().map(|(name, item)| Ok((name, item.json()?))).collect::<Result<_>>()?
+            }
+            Spec::Vector(Column::Logical(_)) => self.flag().into(),
+            Spec::Vector(Column::Text(text)) => text.str(0)?.into(),
+            Spec::Vector(Column::Integer(_)) => self.count()?.into(),
+            _ => self.number()?.into(),
+        })
+    }
+
     pub fn stored(&self) -> Result<Rc<Stored>> {
         match self {
             Spec::Stored(column) => Ok(column.clone()),

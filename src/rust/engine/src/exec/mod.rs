@@ -4,11 +4,13 @@
 
 mod context;
 mod cursor;
+mod jobs;
 mod scheduler;
 mod stream;
 pub mod task;
 
 pub use context::{Context, Settings};
 pub use cursor::Cursor;
+pub use jobs::Job;
 pub(crate) use stream::split;
 pub use stream::{Batches, Emit, Morsel, Stream};

@@ -11,7 +11,7 @@ use super::scalar::rows_of;
 use super::{Entry, Scalar};
 use crate::data::{Column, NA_INT, NO_ROW, is_na_real};
 use crate::error::{Error, Result};
-use crate::io::arrow::{RType, column_of};
+use crate::io::from_arrow::{column_of, type_of};
 use crate::spec::Spec;
 
 pub const FUNCTIONS: &[Entry<Scalar>] = &[("foreign", foreign)];
@@ -82,7 +82,7 @@ impl Kernel {
     /// `args` all have `rows` rows.
     fn call(&self, args: &[Column], options: &[Column], rows: usize) -> Result<Column> {
         if rows == 0 {
-            return Ok(RType::of(&self.result).missing(0));
+            return Ok(type_of(&self.result, &mut || None).missing(0));
         }
         let (args, options) = (export(args, &self.args)?, export(options, &self.options)?);
         let (args, options) = (args.as_ptr(), options.as_ptr());
@@ -108,7 +108,7 @@ impl Kernel {
         let data = unsafe { from_ffi_and_data_type(out, self.result.clone()) };
         let data = data.and_then(|data| data.validate_full().map(|()| data));
         let array = make_array(data.map_err(|error| self.failure(error))?);
-        column_of(&array).map_err(|why| self.failure(why))
+        column_of(&array, &type_of(&self.result, &mut || None)).map_err(|why| self.failure(why))
     }
 
     /// Calls the kernel on the rows that have no null. The others are null.

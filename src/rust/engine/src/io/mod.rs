@@ -1,4 +1,32 @@
-//! File formats, and the Arrow arrays in which they are decoded.
+//! Files: finding the one table that many of them make, reading it, and writing it.
+//!
+//! [`dataset`] unites files of any format. Each format implements [`file::Reader`].
 
-pub mod arrow;
+mod cells;
+pub mod csv;
+pub mod dataset;
+mod evidence;
+pub mod file;
+pub mod from_arrow;
+mod hive;
+pub mod ipc;
+pub mod json;
+pub mod nested;
+mod note;
+mod numbers;
 pub mod parquet;
+mod statistics;
+mod text;
+mod times;
+pub mod to_arrow;
+pub mod types;
+pub mod write;
+
+/// The most columns in a file.
+const MOST_COLUMNS: usize = 100_000;
+/// The most levels of lists and structs in a column.
+const MOST_DEPTH: usize = 32;
+/// The most bytes in a row of a text file.
+const MOST_ROW_BYTES: usize = 64 << 20;
+/// The most folders that one write makes.
+const MOST_PARTITIONS: usize = 10_000;

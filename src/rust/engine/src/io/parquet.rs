@@ -1,51 +1,39 @@
-//! A set of Parquet files: their footers, and the one table that they make together.
+//! Reads a Parquet file: a part for each row group that the filters do not rule out.
 
-use std::fmt::Display;
-use std::fs::File;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use arrow_array::cast::AsArray;
-use arrow_schema::{DataType, Schema};
-use foldhash::HashSet;
+use arrow_schema::{DataType, FieldRef, Schema, TimeUnit};
+use foldhash::{HashMap, HashSet};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
     ParquetRecordBatchReaderBuilder,
 };
-use parquet::basic::Encoding;
-use parquet::file::metadata::ColumnChunkMetaData;
+use parquet::basic::{Encoding, LogicalType, SortOrder, Type};
+use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
+use parquet::file::statistics::Statistics;
 
-use super::arrow::{RType, column_of};
+use super::file::{Field, Header, Location, Opened, Part, Parts, Reader, Scan};
+use super::from_arrow::{Span, column_of};
+use super::types::RType;
+use super::{MOST_DEPTH, note, statistics};
 use crate::data::Column;
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::exec::task::{check, ranges};
 
-pub struct Dataset {
-    pub files: Vec<Arc<ParquetFile>>,
-    /// By name: a file that lacks one has missing values there.
-    pub columns: Vec<(String, Arc<RType>)>,
-}
+/// A longer row group is read in parts, so that the tasks in flight hold little.
+const TASK_ROWS: usize = 1 << 19;
 
-pub struct ParquetFile {
-    path: PathBuf,
-    stamp: (u64, Option<SystemTime>),
+struct ParquetFile {
+    location: Location,
     /// The schema as it was written.
     schema: Arc<Schema>,
-    /// Asks for text as dictionaries where it is stored so.
+    positions: HashMap<String, usize>,
+    /// Asks for the Arrow types that are quickest and safest to convert.
     footer: ArrowReaderMetadata,
-}
-
-fn unreadable(path: &Path, cause: impl Display) -> Error {
-    Error::user("file", format!("Can't read '{}': {cause}", path.display()))
-}
-
-fn open(path: &Path) -> Result<(File, (u64, Option<SystemTime>))> {
-    let file = File::open(path).map_err(|e| unreadable(path, e))?;
-    let about = file.metadata().map_err(|e| unreadable(path, e))?;
-    Ok((file, (about.len(), about.modified().ok())))
 }
 
 fn is_dictionary_encoded(chunk: &ColumnChunkMetaData) -> bool {
@@ -54,181 +42,216 @@ fn is_dictionary_encoded(chunk: &ColumnChunkMetaData) -> bool {
     })
 }
 
-impl ParquetFile {
-    fn open(path: PathBuf) -> Result<Self> {
-        let (file, stamp) = open(&path)?;
-        let footer = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new())
-            .map_err(|e| unreadable(&path, e))?;
-        let mut this = ParquetFile { path, stamp, schema: footer.schema().clone(), footer };
-        let fields = this.schema.fields().iter().map(|field| {
-            let encoded = match RType::of(field.data_type()) {
-                RType::Character => this.all_encoded(field.name()),
-                other => matches!(other, RType::Factor { .. }),
-            };
-            let dictionary =
-                DataType::Dictionary(Box::new(DataType::Int32), Box::new(DataType::Utf8));
-            if encoded {
-                Arc::new(field.as_ref().clone().with_data_type(dictionary))
-            } else {
-                field.clone()
+fn is_all_null(chunk: &ColumnChunkMetaData) -> bool {
+    let nulls = chunk.statistics().and_then(Statistics::null_count_opt).unwrap_or(0);
+    nulls == chunk.num_values() as u64
+}
+
+fn span(chunk: &ColumnChunkMetaData) -> Span {
+    let unsigned = chunk.column_descr().sort_order() == SortOrder::UNSIGNED;
+    let (ends, bits): ([i128; 2], _) = match chunk.statistics() {
+        _ if is_all_null(chunk) => return Some((0, 0)),
+        Some(Statistics::Int32(x)) => ([*x.min_opt()?, *x.max_opt()?].map(i128::from), 32),
+        Some(Statistics::Int64(x)) => ([*x.min_opt()?, *x.max_opt()?].map(i128::from), 64),
+        _ => return None,
+    };
+    let [a, b] = ends.map(|x| if unsigned && x < 0 { x + (1 << bits) } else { x });
+    Some((a.min(b), a.max(b)))
+}
+
+/// The field with INT96 times in microseconds: in nanoseconds, those beyond 2262 would wrap round.
+fn widened(field: &FieldRef, leaves: &mut dyn Iterator<Item = Type>) -> FieldRef {
+    let data_type = match field.data_type() {
+        DataType::List(item) => DataType::List(widened(item, leaves)),
+        DataType::LargeList(item) => DataType::LargeList(widened(item, leaves)),
+        DataType::FixedSizeList(item, size) => {
+            DataType::FixedSizeList(widened(item, leaves), *size)
+        }
+        DataType::Map(item, sorted) => DataType::Map(widened(item, leaves), *sorted),
+        DataType::Struct(fields) => {
+            DataType::Struct(fields.iter().map(|x| widened(x, leaves)).collect())
+        }
+        other => match (leaves.next(), other) {
+            (Some(Type::INT96), DataType::Timestamp(_, zone)) => {
+                DataType::Timestamp(TimeUnit::Microsecond, zone.clone())
             }
+            _ => return field.clone(),
+        },
+    };
+    Arc::new(field.as_ref().clone().with_data_type(data_type))
+}
+
+pub fn open(location: Location) -> Result<Opened> {
+    let footer = ArrowReaderMetadata::load(&location.open()?, ArrowReaderOptions::new());
+    let footer =
+        footer.map_err(|e| location.error(format!("it is cut, damaged or not Parquet ({e})")))?;
+    let (schema, metadata) = (footer.schema().clone(), footer.metadata().clone());
+    let (descriptor, groups) = (metadata.file_metadata().schema_descr(), metadata.row_groups());
+    let rows =
+        groups.iter().try_fold(0_usize, |rows, x| rows.checked_add(x.num_rows().try_into().ok()?));
+    if rows.is_none() || rows != metadata.file_metadata().num_rows().try_into().ok() {
+        return Err(location.error("it is damaged: its counts of rows disagree."));
+    }
+    let mut leaves = vec![Vec::new(); schema.fields().len()];
+    (0..descriptor.num_columns())
+        .for_each(|leaf| leaves[descriptor.get_column_root_idx(leaf)].push(leaf));
+    let chunks = |leaf: usize| groups.iter().map(move |group| group.column(leaf));
+
+    let (mut fields, mut asked, mut unlisted) = (Vec::new(), Vec::new(), Vec::new());
+    for (written, leaves) in schema.fields().iter().zip(&leaves) {
+        let mut spans = leaves.iter().map(|&leaf| {
+            chunks(leaf).try_fold((0, 0), |(a, b), x| span(x).map(|(c, d)| (c.min(a), d.max(b))))
         });
-        let options = ArrowReaderOptions::new()
-            .with_schema(Arc::new(Schema::new(fields.collect::<Vec<_>>())));
-        this.footer = ArrowReaderMetadata::try_new(this.footer.metadata().clone(), options)
-            .map_err(|e| this.error(e))?;
-        Ok(this)
+        let (mut field, noted) = note::field(written, &mut || spans.next().flatten());
+        if field.r_type.depth() > MOST_DEPTH {
+            return Err(super::dataset::too_deep(&location, &field.name));
+        }
+        let mut types = leaves.iter().map(|&leaf| descriptor.column(leaf).physical_type());
+        let mut ask = widened(written, &mut types);
+        let all = |test: fn(&ColumnChunkMetaData) -> bool| {
+            leaves.iter().flat_map(|&x| chunks(x)).all(test)
+        };
+        let is_uuid =
+            |&leaf: &usize| descriptor.column(leaf).logical_type_ref() == Some(&LogicalType::Uuid);
+        let factor = matches!(field.r_type, RType::Factor { .. });
+        if factor || (field.r_type == RType::Character && all(is_dictionary_encoded)) {
+            let encoded = DataType::Dictionary(Box::new(DataType::Int32), Box::new(DataType::Utf8));
+            ask = Arc::new(written.as_ref().clone().with_data_type(encoded));
+        }
+        match field.r_type {
+            RType::Logical if all(is_all_null) => field.r_type = RType::Null,
+            RType::Binary if leaves.iter().all(is_uuid) => field.r_type = RType::Character,
+            _ if factor && !noted => unlisted.push((fields.len(), all(is_dictionary_encoded))),
+            _ => {}
+        }
+        fields.push(field);
+        asked.push(ask);
     }
 
-    pub fn error(&self, cause: impl Display) -> Error {
-        unreadable(&self.path, cause)
+    let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(asked)));
+    let footer =
+        ArrowReaderMetadata::try_new(metadata.clone(), options).map_err(|e| location.error(e))?;
+    let positions = fields.iter().map(|field| field.name.clone()).zip(0..).collect();
+    let note = note::read(schema.metadata());
+    let file = ParquetFile { location, schema, positions, footer };
+    for (position, encoded) in unlisted {
+        if let RType::Factor { levels, .. } = &mut fields[position].r_type {
+            *levels = file.levels(position, encoded)?;
+        }
     }
+    Ok((Arc::new(file), Header { fields, rows, note, ..Header::default() }))
+}
 
-    pub fn position(&self, name: &str) -> Option<usize> {
-        self.schema.index_of(name).ok()
-    }
-
-    pub fn row_groups(&self) -> impl Iterator<Item = usize> {
-        self.footer.metadata().row_groups().iter().map(|group| group.num_rows() as usize)
-    }
-
-    fn statistics(&self, name: &str) -> Option<StatisticsConverter<'_>> {
-        StatisticsConverter::try_new(name, &self.schema, self.footer.parquet_schema()).ok()
-    }
-
-    fn all_encoded(&self, name: &str) -> bool {
-        let leaf = self.statistics(name).and_then(|statistics| statistics.parquet_column_index());
-        let groups = self.footer.metadata().row_groups();
-        leaf.is_some_and(|leaf| {
-            groups.iter().all(|group| is_dictionary_encoded(group.column(leaf)))
-        })
+impl ParquetFile {
+    fn groups(&self) -> &[RowGroupMetaData] {
+        self.footer.metadata().row_groups()
     }
 
     /// The least and the greatest value in each row group; missing where it is not known.
-    pub fn bounds(&self, name: &str) -> Option<[Column; 2]> {
-        let (statistics, groups) = (self.statistics(name)?, self.footer.metadata().row_groups());
-        let [least, most] = [statistics.row_group_mins(groups), statistics.row_group_maxes(groups)];
-        Some([column_of(&least.ok()?).ok()?, column_of(&most.ok()?).ok()?])
+    fn bounds(&self, field: &Field) -> Option<[Column; 2]> {
+        if field.r_type.is_nested() || matches!(field.r_type, RType::Factor { .. }) {
+            return None;
+        }
+        let descriptor = self.footer.parquet_schema();
+        let converter = StatisticsConverter::try_new(&field.name, &self.schema, descriptor).ok()?;
+        let leaf = converter.parquet_column_index()?;
+        // Old writers compared text and unsigned numbers as signed ones.
+        let signed = matches!(
+            descriptor.column(leaf).physical_type(),
+            Type::INT32 | Type::INT64 | Type::DOUBLE
+        ) && descriptor.column(leaf).sort_order() != SortOrder::UNSIGNED;
+        let old = |x: &RowGroupMetaData| {
+            x.column(leaf).statistics().is_some_and(Statistics::is_min_max_deprecated)
+        };
+        if !signed && self.groups().iter().any(old) {
+            return None;
+        }
+        let [least, most] =
+            [converter.row_group_mins(self.groups()), converter.row_group_maxes(self.groups())];
+        Some([
+            column_of(&least.ok()?, &field.r_type).ok()?,
+            column_of(&most.ok()?, &field.r_type).ok()?,
+        ])
     }
 
-    /// Some rows of one row group. The batches have the given columns in the file's order.
-    pub fn read(
+    /// Each row group to read, and how many of its rows.
+    fn wanted_groups(&self, scan: &Scan) -> Vec<(usize, usize)> {
+        let bounds = |id| self.bounds(&scan.columns.iter().find(|column| column.0 == id)?.1);
+        let possible: Vec<_> =
+            scan.filters.iter().filter_map(|x| statistics::possible(x, &bounds)).collect();
+        let sizes = self.groups().iter().map(|group| (group.num_rows() as usize).min(scan.limit));
+        let wanted =
+            |&(group, rows): &(usize, usize)| rows > 0 && possible.iter().all(|flags| flags[group]);
+        sizes.enumerate().filter(wanted).collect()
+    }
+
+    /// Some rows of one row group.
+    fn read(
         &self,
         group: usize,
         rows: Range<usize>,
         columns: &[usize],
         batch_rows: usize,
     ) -> Result<ParquetRecordBatchReader> {
-        let (file, stamp) = open(&self.path)?;
-        if stamp != self.stamp {
-            return Err(self.error("it has changed since it was opened."));
-        }
-        let mut builder =
-            ParquetRecordBatchReaderBuilder::new_with_metadata(file, self.footer.clone())
-                .with_projection(ProjectionMask::roots(
-                    self.footer.parquet_schema(),
-                    columns.iter().copied(),
-                ))
-                .with_row_groups(vec![group])
-                .with_batch_size(batch_rows);
-        if Some(rows.len()) != self.row_groups().nth(group) {
+        let columns = ProjectionMask::roots(self.footer.parquet_schema(), columns.iter().copied());
+        let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(
+            self.location.open()?,
+            self.footer.clone(),
+        )
+        .with_projection(columns)
+        .with_row_groups(vec![group])
+        .with_batch_size(batch_rows);
+        if rows.len() != self.groups()[group].num_rows() as usize {
             builder = builder.with_offset(rows.start).with_limit(rows.len());
         }
-        builder.build().map_err(|e| self.error(e))
+        self.location.decoding(|| builder.build().map_err(|e| self.location.error(e)))
     }
 
-    /// 64-bit integers are plain integers if the statistics show that all of them fit.
-    fn r_type(&self, position: usize) -> RType {
-        let field = self.schema.field(position);
-        let fits = |bound: &Column| {
-            let groups = self.footer.metadata().row_groups();
-            let nulls =
-                self.statistics(field.name()).and_then(|it| it.row_group_null_counts(groups).ok());
-            let empty = |at: usize| {
-                nulls.as_ref().is_some_and(|nulls| nulls.value(at) == groups[at].num_rows() as u64)
-            };
-            let small = |(at, x): (usize, &i64)| x.unsigned_abs() <= i32::MAX as u64 || empty(at);
-            bound.cells::<i64>().is_ok_and(|bound| bound.iter().enumerate().all(small))
-        };
-        match RType::of(field.data_type()) {
-            RType::Integer64
-                if self.bounds(field.name()).is_some_and(|bounds| bounds.iter().all(fits)) =>
-            {
-                RType::Integer
-            }
-            RType::Factor { levels, .. } => {
-                RType::Factor { levels, ordered: field.dict_is_ordered() == Some(true) }
-            }
-            other => other,
-        }
-    }
-
-    /// Adds the labels of a factor that are not among `levels` yet.
-    fn add_levels(&self, name: &str, levels: &mut Vec<String>) -> Result<()> {
-        let Some(position) = self.position(name) else { return Ok(()) };
-        let mut seen: HashSet<String> = levels.iter().cloned().collect();
-        let encoded = self.all_encoded(name);
-        for (group, rows) in self.row_groups().enumerate() {
-            for batch in self.read(group, 0..rows, &[position], 4096)? {
-                let batch = batch.map_err(|e| self.error(e))?;
-                let labels = batch
-                    .column(0)
-                    .as_any_dictionary_opt()
-                    .and_then(|x| x.values().as_string_opt::<i32>());
-                let labels: Vec<_> = labels.into_iter().flatten().flatten().collect();
-                levels.extend(
-                    labels
-                        .iter()
-                        .map(|&label| label.to_owned())
-                        .filter(|label| seen.insert(label.clone())),
-                );
-                if encoded && !labels.is_empty() {
+    /// The labels of a factor. If it is `encoded` throughout, each row group starts with them.
+    fn levels(&self, position: usize, encoded: bool) -> Result<Vec<String>> {
+        let (mut labels, mut seen) = (Vec::new(), HashSet::default());
+        for (group, about) in self.groups().iter().enumerate() {
+            for batch in self.read(group, 0..about.num_rows() as usize, &[position], 4096)? {
+                check()?;
+                let batch = batch.map_err(|e| self.location.error(e))?;
+                let entries = batch.column(0).as_any_dictionary().values().as_string::<i32>();
+                let entries = entries.iter().flatten().map(str::to_owned);
+                labels.extend(entries.filter(|label| seen.insert(label.clone())));
+                if encoded && batch.column(0).null_count() < batch.num_rows() {
                     break;
                 }
             }
         }
-        Ok(())
+        Ok(labels)
     }
 }
 
-impl Dataset {
-    pub fn open(paths: Vec<String>) -> Result<Self> {
-        let files = paths.into_iter().map(|path| ParquetFile::open(path.into()).map(Arc::new));
-        let files: Vec<_> = files.collect::<Result<_>>()?;
-        // A column of Arrow's null type has no type yet.
-        let mut columns: Vec<(String, Option<RType>)> = Vec::new();
-        for file in &files {
-            let mut names = HashSet::default();
-            for (position, field) in file.schema.fields().iter().enumerate() {
-                let name = field.name();
-                if !names.insert(name) {
-                    return Err(file.error(format!("it has two columns named `{name}`.")));
-                }
-                let found = (*field.data_type() != DataType::Null).then(|| file.r_type(position));
-                match (columns.iter_mut().find(|column| column.0 == *name), found) {
-                    (None, found) => columns.push((name.clone(), found)),
-                    (Some((_, Some(known))), Some(found)) => {
-                        let (found_name, known_name) = (found.name(), known.name());
-                        let clash = format!(
-                            "column `{name}` is {found_name} here, but {known_name} in an earlier file."
-                        );
-                        *known = known.common(&found).ok_or_else(|| file.error(clash))?;
-                    }
-                    (Some((_, known)), found) => *known = known.take().or(found),
-                }
-            }
-        }
-        let columns = columns.into_iter().map(|(name, r_type)| {
-            let mut r_type = r_type.unwrap_or(RType::Logical);
-            if let RType::Factor { levels, .. } = &mut r_type {
-                files.iter().try_for_each(|file| file.add_levels(&name, levels))?;
-            }
-            Ok((name, Arc::new(r_type)))
+impl Reader for ParquetFile {
+    fn parts(self: Arc<Self>, scan: Arc<Scan>) -> Result<Parts> {
+        let pieces = self.wanted_groups(&scan).into_iter().flat_map(|(group, rows)| {
+            ranges(rows, rows.div_ceil(rows.div_ceil(TASK_ROWS))).map(move |rows| (group, rows))
         });
-        Ok(Dataset { columns: columns.collect::<Result<_>>()?, files })
+        Ok(Box::new(pieces.map(move |(group, rows)| {
+            let (file, scan) = (self.clone(), scan.clone());
+            Ok(Box::new(move |emit: crate::exec::Emit| {
+                let names = scan.columns.iter().map(|(_, field)| &field.name);
+                let positions: Vec<_> =
+                    names.filter_map(|x| file.positions.get(x).copied()).collect();
+                let (expected, mut found) = (rows.len(), 0);
+                let batches = file.read(group, rows, &positions, scan.batch_rows)?;
+                let batches = batches.inspect(|x| found += x.as_ref().map_or(0, |x| x.num_rows()));
+                file.location.emit_arrow(batches, &scan, emit)?;
+                match found == expected {
+                    true => Ok(()),
+                    false => {
+                        Err(file.location.error("it is damaged: its counts of rows disagree."))
+                    }
+                }
+            }) as Part)
+        })))
     }
 
-    pub fn rows(&self) -> usize {
-        self.files.iter().flat_map(|file| file.row_groups()).sum()
+    fn row_groups(&self, scan: &Scan) -> Option<(usize, usize)> {
+        Some((self.wanted_groups(scan).len(), self.groups().len()))
     }
 }

@@ -1,7 +1,7 @@
 //! Where the rows of a plan come from, one source a file.
 
 pub mod cache;
-pub mod parquet;
+pub mod files;
 pub mod pulled;
 pub mod sequence;
 
@@ -10,7 +10,7 @@ use crate::plan::SourceEntry;
 pub const SOURCES: &[SourceEntry] = &[
     ("cursor", |spec| Ok(Box::new(pulled::Pulled::parse(spec)?))),
     ("host", |spec| Ok(Box::new(pulled::Pulled::parse(spec)?))),
-    ("parquet", |spec| Ok(Box::new(parquet::ParquetScan::parse(spec)?))),
+    ("files", |spec| Ok(Box::new(files::FileScan::parse(spec)?))),
     ("seq", |spec| Ok(Box::new(sequence::Sequence::parse(spec)?))),
     ("table", |spec| Ok(Box::new(cache::CacheScan::parse(spec)?))),
 ];

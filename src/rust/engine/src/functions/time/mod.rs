@@ -3,7 +3,7 @@
 //! An *instant* is seconds since 1970 began in UTC. A *wall* time is the same count on a zone's
 //! own clocks, so that its calendar fields follow from arithmetic alone.
 
-mod calendar;
+pub(crate) mod calendar;
 mod format;
 mod make;
 mod parts;

@@ -1,0 +1,208 @@
+# How any R vector is laid out in a file's columns, and rebuilt from them.
+#
+# A *layout* says what the vector is stored `as`, and has its `attributes` and the layouts of its
+# `item`s or `fields`. Layouts are kept in files, so what they mean must never change.
+
+object_layout <- list(as = "object")
+
+# With `names`, the names of rows are kept. `NULL` is the layout of items that were never seen.
+layout_of <- function(x, names = TRUE, depth = 0) {
+  inner <- function(x) layout_of(x, names, depth + 1)
+  if (names && !is.null(vec_names(x))) {
+    return(list(as = "named", fields = list(inner(character()), inner(vec_set_names(x, NULL)))))
+  }
+  attributes <- pack_attributes(attributes(x))
+  layout <- if (!is.data.frame(x) && !is.null(dim(x))) {
+    shape <- list(dim = dim(x)[-1], dimnames = dimnames(x)[-1])
+    list(as = "array", shape = pack(shape), fields = lapply(array_columns(x), inner))
+  } else if (is.list(x) && is.data.frame(vec_data(x))) {
+    fields <- as.list(vec_data(x))
+    as <- if (is.data.frame(x)) "table" else "record"
+    list(as = as, names = as.list(base::names(fields)), fields = unname(lapply(fields, inner)))
+  } else if (is.list(x)) {
+    list_layout(Filter(Negate(is.null), unclass(x)), inner, depth)
+  } else if (is.complex(x)) {
+    list(as = "complex", fields = list(inner(double()), inner(double())))
+  } else if (is.raw(x)) {
+    list(as = "raw", type = list(kind = "integer"))
+  } else if (is.factor(x) && depth > 0 && !anyNA(levels(x))) {
+    list(as = "labels", type = list(kind = "character"))
+  } else {
+    list(as = "plain", mode = typeof(x), type = describe_type(x))
+  }
+  c(layout, list(attributes = attributes))
+}
+
+array_columns <- function(x) {
+  values <- matrix(unclass(x), NROW(x), prod(dim(x)[-1]))
+  lapply(seq_len(ncol(values)), function(at) values[, at])
+}
+
+# Vectors of one type make a list that any tool can read. Anything else is serialised.
+list_layout <- function(cells, layout_of, depth) {
+  if (length(cells) == 0) {
+    return(list(as = "list"))
+  }
+  if (depth > 12 || !list_all_vectors(cells)) {
+    return(object_layout)
+  }
+  types <- unique(lapply(cells, type_of))
+  if (identical(types, list(raw()))) {
+    return(list(as = "binary"))
+  }
+  if (length(types) > 1 || !is_stackable(cells[[1]])) {
+    return(object_layout)
+  }
+  item <- layout_of(list_unchop(unname(cells), ptype = types[[1]]))
+  if (has_objects(item)) object_layout else list(as = "list", item = item)
+}
+
+# Whether cells like this one are the same after they are joined and cut apart.
+is_stackable <- function(x) {
+  if (is.data.frame(x)) {
+    simple <- all(class(x) %in% c("tbl_df", "tbl", "data.frame")) && is.null(vec_names(x))
+    return(simple && is_plain_data(attributes(x)) && all(vapply(x, is_stackable, NA)))
+  }
+  is.null(dim(x)) && is.null(attr(x, "tsp")) && !isS4(x) && is_plain_data(attributes(x))
+}
+
+has_objects <- function(layout) {
+  identical(layout$as, "object") || any(vapply(layout$fields, has_objects, NA))
+}
+
+# A layout for two batches of one column.
+merge_layouts <- function(x, y) {
+  if (is.null(x) || is.null(y) || identical(x, y)) {
+    return(x %||% y)
+  }
+  is_blank <- function(layout) layout$as == "list" && is.null(layout$item)
+  if (is_blank(x) || is_blank(y)) {
+    return(if (is_blank(x)) y else x)
+  }
+  shell <- function(layout) layout[setdiff(names(layout), c("item", "fields"))]
+  if (!identical(shell(x), shell(y)) || length(x$fields) != length(y$fields)) {
+    return(c(object_layout, list(attributes = x$attributes)))
+  }
+  if (x$as != "list") {
+    x$fields <- Map(merge_layouts, x$fields, y$fields)
+    return(x)
+  }
+  x$item <- merge_layouts(x$item, y$item)
+  if (has_objects(x$item)) c(object_layout, list(attributes = x$attributes)) else x
+}
+
+# The description of the column that holds a layout.
+stored_type <- function(layout) {
+  names <- switch(
+    layout$as %||% return(list(kind = "logical")),
+    object = ,
+    binary = return(list(kind = "binary")),
+    list = return(list(kind = "list", item = stored_type(layout$item))),
+    named = c("name", "value"),
+    complex = c("real", "imaginary"),
+    array = paste0("V", seq_along(layout$fields)),
+    layout$names %||% return(layout$type)
+  )
+  list(kind = "data.frame", names = as.list(names), fields = lapply(layout$fields, stored_type))
+}
+
+# A vector as the engine's writers take it.
+store_values <- function(x, layout) {
+  nested <- function(...) structure(list(...), class = "mill_nested")
+  fields <- switch(
+    layout$as %||% return(logical()),
+    plain = return(`attributes<-`(
+      x,
+      if (layout$type$kind == "integer64") list(class = "integer64")
+    )),
+    raw = return(as.integer(x)),
+    labels = return(levels(x)[x]),
+    named = list(vec_names(x) %||% character(vec_size(x)), vec_set_names(x, NULL)),
+    array = array_columns(x),
+    complex = list(Re(x), Im(x)),
+    table = ,
+    record = unname(as.list(vec_data(x)))
+  )
+  if (!is.null(fields)) {
+    return(nested(vec_size(x), Map(store_values, fields, layout$fields)))
+  }
+  cells <- `attributes<-`(unclass(x), NULL)
+  present <- !vapply(cells, is.null, NA)
+  if (layout$as == "object") {
+    cells[present] <- lapply(cells[present], serialize, NULL)
+  }
+  items <- list_unchop(cells, ptype = if (layout$as != "list") raw())
+  if (layout$as == "list") {
+    items <- store_values(items %||% no_items(layout$item), layout$item)
+  }
+  nested(replace(list_sizes(cells), !present, NA), items)
+}
+
+no_items <- function(layout) {
+  type <- stored_type(layout)
+  restore_values(no_values(type), type, layout, objects = FALSE)
+}
+
+# What the engine gives for no rows of a described type.
+no_values <- function(type) {
+  switch(
+    type$kind,
+    binary = list(sizes = integer(), items = raw()),
+    list = list(sizes = integer(), items = no_values(type$item)),
+    data.frame = list(rows = 0, fields = lapply(type$fields, no_values)),
+    vector(typeof(stored_ptype(type)))
+  )
+}
+
+# The reverse of `store_values()`. Files from other tools have no layout.
+restore_values <- function(x, type, layout, objects) {
+  inner <- function(x, type, layout) restore_values(x, type, layout, objects)
+  x <- switch(
+    type$kind,
+    binary = chop_cells(x$items, x$sizes),
+    list = chop_cells(inner(x$items, type$item, layout$item), x$sizes),
+    data.frame = {
+      fields <- Map(
+        inner,
+        x$fields,
+        type$fields,
+        layout$fields %||% list(NULL)[length(x$fields) > 0]
+      )
+      new_tibble(set_names(fields, as.character(type$names)), x$rows)
+    },
+    if (type$kind %in% c(number_kinds, "character", known_classes)) {
+      from_engine(x, stored_ptype(type))
+    } else {
+      x
+    }
+  )
+  if (is.null(layout) || (layout$as == "object" && !objects)) {
+    return(x)
+  }
+  attributes <- unpack_attributes(layout$attributes)
+  x <- switch(
+    layout$as,
+    plain = as.vector(unclass(x), check_choice(layout$mode, c(number_kinds, "character"))),
+    raw = as.raw(x),
+    labels = match(x, attributes$levels),
+    complex = complex(real = x$real, imaginary = x$imaginary),
+    named = return(vec_set_names(x$value, x$name)),
+    array = shaped(x, unpack(layout$shape)),
+    record = as.list(x),
+    object = lapply(x, function(bytes) if (!is.null(bytes)) unserialize(bytes)),
+    x
+  )
+  kept <- attributes(x)[names(attributes(x)) %in% shape_attributes]
+  `attributes<-`(x, c(kept, attributes))
+}
+
+chop_cells <- function(items, sizes) {
+  cells <- vec_chop(items, sizes = replace(sizes, is.na(sizes), 0L))
+  cells[is.na(sizes)] <- list(NULL)
+  cells
+}
+
+shaped <- function(columns, shape) {
+  dimnames <- if (!is.null(shape$dimnames)) c(list(NULL), shape$dimnames)
+  array(do.call(c, unname(as.list(columns))), c(nrow(columns), shape$dim), dimnames)
+}

@@ -1,0 +1,99 @@
+# `col_types`, in any of its forms.
+
+type_words <- list(
+  character = c("c", "character"),
+  integer = c("i", "integer"),
+  integer64 = c("I", "integer64", "big_integer"),
+  double = c("d", "double", "numeric"),
+  number = c("n", "number"),
+  logical = c("l", "logical"),
+  factor = c("f", "factor"),
+  Date = c("D", "Date", "date"),
+  POSIXct = c("T", "POSIXct", "datetime"),
+  hms = c("t", "hms", "time"),
+  guess = c("?", "guess"),
+  skip = c("_", "-", "skip")
+)
+
+# For each entry, a column's `name` or `position`, its `kind`, and what the engine needs to know.
+declared_types <- function(col_types, tz, call) {
+  if (inherits(col_types, "col_spec")) {
+    col_types <- c(col_types$cols, list(.default = col_types$default))
+  } else if (is_string(col_types) && !is_named(col_types)) {
+    col_types <- strsplit(col_types, "")[[1]]
+  }
+  declare <- function(type, name, position) {
+    place <- switch(
+      paste0("_", name),
+      "_" = list(position = position),
+      "_.default" = NULL,
+      list(name = name)
+    )
+    c(place, declared_type(type, tz, call))
+  }
+  unname(Map(declare, as.list(col_types), names2(col_types), seq_along(col_types) - 1L))
+}
+
+declared_type <- function(type, tz, call) {
+  collector <- if (inherits(type, "collector")) type
+  word <- if (is.null(collector)) type else sub("^collector_", "", class(type)[[1]])
+  format <- collector$format
+  if (is_string(word) && grepl("%", word, fixed = TRUE)) {
+    format <- word
+    has <- function(letters) grepl(sprintf("%%[%s]", letters), format)
+    word <- if (!has("HIRT")) {
+      "D"
+    } else if (has("YyFD")) {
+      "T"
+    } else {
+      "t"
+    }
+  }
+  kind <- names(Filter(function(words) is_string(word, words), type_words))
+  if (length(kind) == 0) {
+    hint <- 'Use letters or words such as "c", "integer" and "Date".'
+    mill_abort(c("{.arg col_types} has an unknown type.", i = hint), "argument", call = call)
+  }
+  # A factor without levels is text until they are known.
+  type <- switch(
+    if (kind == "factor" && is.null(collector$levels)) "skip" else kind,
+    guess = NULL,
+    skip = list(kind = "character"),
+    number = list(kind = "double"),
+    factor = describe_type(factor(NULL, collector$levels, ordered = collector$ordered)),
+    list(kind = kind, zone = tz)
+  )
+  format <- gsub("%OS", "%S%.f", format, fixed = TRUE)
+  list(kind = kind, type = type, format = format, loose = kind == "number")
+}
+
+# Calls `read(declared)`, checks that the declared columns exist, and does what the engine does not.
+read_declared <- function(read, declared, id, call) {
+  x <- read(declared)
+  if (length(declared) == 0) {
+    return(x)
+  }
+  names <- setdiff(names(x), id)
+  places <- lapply(declared, function(type) type$name %||% names[type$position + 1L])
+  named <- unlist(places)
+  by_position <- sum(vapply(declared, function(type) !is.null(type$position), NA))
+  if (anyNA(named) || !all(named %in% names)) {
+    what <- if (anyNA(named)) {
+      "{by_position} types for {length(names)} column{?s}"
+    } else {
+      "{.var {setdiff(named, names)}}, which the file lacks"
+    }
+    mill_abort(paste0("{.arg col_types} has ", what, "."), "argument", call = call)
+  }
+  places[lengths(places) == 0] <- list(setdiff(names, named))
+  kinds <- vapply(declared, .subset2, "", "kind")
+  unlisted <- kinds == "factor" & vapply(declared, function(type) is.null(type$type$levels), NA)
+  if (any(unlisted)) {
+    listed <- lapply(unlist(places[unlisted]), function(name) {
+      labels <- dplyr::pull(dplyr::distinct(dplyr::select(x, tidyselect::all_of(name))))
+      list(name = name, type = describe_type(factor(NULL, labels)))
+    })
+    x <- suppressMessages(read(c(declared[!unlisted], listed)))
+  }
+  dplyr::select(x, !tidyselect::all_of(as.character(unlist(places[kinds == "skip"]))))
+}

@@ -1,0 +1,152 @@
+#' Read Parquet, Arrow IPC and JSON lines files
+#'
+#' A query reads only the files, row groups and columns that it needs, on every core, and never
+#' needs them all in memory. See `vignette("files")`.
+#'
+#' @section Many files:
+#' Files are read in the order given, and those of a folder or a glob in the order of their names.
+#' Their columns are united by name and common type. A file that lacks a column has `NA` there.
+#'
+#' A folder is searched to any depth, but for names that start with `.` or `_`. Folders named
+#' `key=value` give columns, and a filter on those skips whole files.
+#'
+#' @section Types:
+#' 64-bit and unsigned integers are integers if they all fit, and otherwise `integer64` or double.
+#' Decimals are doubles, times without a zone are in UTC, lists and binary values are list columns,
+#' and structs are data frame columns. What [mill_write_parquet()] or [mill_write_ipc()] wrote comes
+#' back with its R classes and attributes.
+#'
+#' JSON has an object on each line, and may be gzipped. Its columns and types come from the whole
+#' file, as for [mill_read_csv()]. Strings in ISO 8601 are dates and times, and a key whose values
+#' are of several types is text.
+#'
+#' @param path Files, folders, or globs such as `"logs/*.json"` and `"logs/**/*.json"`.
+#' @param ... Not used.
+#' @param objects Restore the R objects, such as models, that are in the cells of a list column?
+#'   Otherwise they are raw vectors. Like [readRDS()] this can run code, so use it only on files
+#'   that you trust.
+#' @param id The name of a column to add, with the path of each row's file.
+#' @inheritParams as_mill
+#' @return A lazy table.
+#' @export
+#' @examples
+#' path <- tempfile()
+#' mill_write_parquet(mtcars, path, partition_by = "cyl")
+#' mill_read_parquet(path) |> dplyr::filter(cyl == 6)
+mill_read_parquet <- function(path, ..., objects = FALSE, id = NULL, con = NULL) {
+  read_files("parquet", path, id, con, objects = objects, dots = check_dots_empty())
+}
+
+#' @rdname mill_read_parquet
+#' @export
+mill_read_ipc <- function(path, ..., objects = FALSE, id = NULL, con = NULL) {
+  read_files("ipc", path, id, con, objects = objects, dots = check_dots_empty())
+}
+
+#' @rdname mill_read_parquet
+#' @export
+mill_read_json <- function(path, ..., id = NULL, con = NULL) {
+  read_files("json", path, id, con, dots = check_dots_empty())
+}
+
+# `dots` checks the caller's `...`; this `...` goes to the engine.
+read_files <- function(
+  format,
+  path,
+  id,
+  con,
+  ...,
+  objects = FALSE,
+  dots = NULL,
+  call = caller_env()
+) {
+  con <- connection_or_default(con, call)
+  with_mill_errors(dots, verb_call(call))
+  check_flag(objects, call = call)
+  if (!is.null(id)) {
+    check_text(id, call = call)
+  }
+  found <- find_files(path, format, call)
+  spec <- list(
+    format = format,
+    paths = engine_path(found$path),
+    folders = as_utf8(found$folder),
+    labels = found$path,
+    id = id,
+    ...
+  )
+  run <- new_run(verb_call(call))
+  opened <- engine(.Call(wrap__rust_open_files, spec, con$settings), run)
+  step <- new_step(con, files = spec$paths)
+  guess_types(step, opened, frame_maker(con, objects), run, new_columns = format == "json")
+  new_tbl_mill(step)
+}
+
+frame_maker <- function(con, objects) {
+  force(con)
+  force(objects)
+  function(opened) {
+    columns <- opened$about$columns
+    names(columns) <- vapply(columns, .subset2, "", "name")
+    names(columns) <- vec_as_names(names2(columns), repair = "unique", quiet = TRUE)
+    stored <- lapply(columns, function(column) stored_ptype(column$type))
+    source <- list(op = "files", dataset = opened$handle)
+    frame <- new_frame(source, stored, con, opened$about$rows %||% NA)
+    with_sound_metadata({
+      frame$attrs <- unpack_attributes(opened$about$attributes)
+      for (id in which(vapply(columns, needs_restoring, NA))) {
+        frame <- restore_column(frame, id, columns[[id]], objects)
+      }
+    })
+    frame
+  }
+}
+
+needs_restoring <- function(column) {
+  !is.null(column$layout) || column$type$kind %in% nested_kinds
+}
+
+restore_column <- function(frame, id, column, objects) {
+  restored <- function(x) restore_values(x, column$type, column$layout, objects)
+  type <- restored(no_values(column$type))
+  if (kind_of(type) == column$type$kind && typeof(type) == typeof(frame$types[[id]])) {
+    frame$types[[id]] <- type
+    return(frame)
+  }
+  convert_column(frame, names(frame$ids)[[id]], type, "rebuild", function(x) {
+    if (!is.list(x)) {
+      return(to_engine(with_sound_metadata(restored(x))))
+    }
+    parts <- with_sound_metadata(lapply(x$parts, restored))
+    to_engine(if (length(parts) == 0) type else vec_slice(parts[[1]], x$places))
+  })
+}
+
+# Replaces a column by one that R makes from each batch of it, both as the engine holds them.
+convert_column <- function(frame, name, type, verb, convert) {
+  force(convert)
+  node <- list(
+    op = "udf",
+    ids = next_ids(frame),
+    names = name,
+    args = frame$ids[[name]],
+    pure = TRUE
+  )
+  node$label <- sprintf("%s `%s`, batch by batch", verb, name)
+  node$callback <- function(batch) {
+    list(rows = batch$rows, columns = list(convert(batch$columns[[1]])))
+  }
+  frame$ids[[name]] <- node$ids
+  add_node(frame, node, list(type))
+}
+
+with_sound_metadata <- function(code) {
+  withCallingHandlers(code, error = function(cnd) {
+    mill_abort(
+      "Can't rebuild R's values from a file's metadata.",
+      "file",
+      parent = cnd,
+      call = NULL
+    )
+  })
+}

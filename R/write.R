@@ -1,0 +1,181 @@
+#' Write a table to files
+#'
+#' Runs the query, and streams its rows to a file or to a partitioned folder. See
+#' `vignette("files")`.
+#'
+#' @section Nothing is lost:
+#' The rows go to a hidden `.millrace-*` file or folder beside `path`, which takes its place in one
+#' step at the end. After an error, an interrupt or a full disk, what was at `path` is as it was.
+#' So it is if R is killed, though the hidden file is then left behind. `path` may be the query's
+#' own source.
+#'
+#' In a folder, `overwrite = TRUE` replaces only the data set: the files of this format that are in
+#' `key=value` folders, are named as its parts, or are read by the query. Other files are kept. If
+#' the folder has other folders, or other files of this format, the write is refused.
+#'
+#' @section Types:
+#' Parquet and IPC use Arrow's standard types, so that other tools can read them, and keep R's
+#' classes and attributes as JSON beside them. Dates are kept to the day and times to the
+#' microsecond. Groups are not kept. A list of anything but vectors of one type, such as a model for
+#' each group, is serialised: see `objects` in [mill_read_parquet()].
+#'
+#' CSV and JSON have doubles in full, and times in ISO 8601 and UTC. A `path` that ends in `.gz` is
+#' gzipped.
+#'
+#' @param x A lazy table or a data frame.
+#' @param path A file. It is a folder with `partition_by`, if it ends in `/`, or if it is one
+#'   already.
+#' @param partition_by The names of columns. Each combination of their values, up to 10,000, gets
+#'   a folder `key=value`.
+#' @param overwrite Replace what is at `path`?
+#' @param ... Not used.
+#' @param compression `"snappy"`, `"zstd"`, `"gzip"` or `"uncompressed"`.
+#' @param delim The text between fields. The default is a comma, or a tab for a `.tsv` file.
+#' @param na The text for a missing value. Real text that looks like one is put in quotes.
+#' @param col_names Write a header?
+#' @param quote Which text to put in quotes: only what has `"needed"` them, or `"all"`.
+#' @param eol The text that ends a line.
+#' @param escape_formulas Put a `'` before text that starts with `=`, `+`, `-` or `@`, so that a
+#'   spreadsheet shows `=1+1` and does not run it. Use it for text that you did not write yourself.
+#' @return `path`, invisibly.
+#' @export
+#' @examples
+#' path <- tempfile()
+#' mill_write_parquet(iris, path, partition_by = "Species")
+#' list.files(path, recursive = TRUE)
+#'
+#' path <- tempfile(fileext = ".csv")
+#' mill_write_csv(data.frame(text = "=1+1", x = -1), path, escape_formulas = TRUE)
+#' readLines(path)
+mill_write_parquet <- function(
+  x,
+  path,
+  partition_by = NULL,
+  overwrite = FALSE,
+  ...,
+  compression = c("snappy", "zstd", "gzip", "uncompressed")
+) {
+  codecs <- c("snappy", "zstd", "gzip", "uncompressed")
+  options <- list(compression = check_choice(compression, codecs))
+  write_files("parquet", x, path, partition_by, overwrite, check_dots_empty(), options)
+}
+
+#' @rdname mill_write_parquet
+#' @export
+mill_write_ipc <- function(x, path, partition_by = NULL, overwrite = FALSE, ...) {
+  write_files("ipc", x, path, partition_by, overwrite, check_dots_empty())
+}
+
+#' @rdname mill_write_parquet
+#' @export
+mill_write_csv <- function(
+  x,
+  path,
+  partition_by = NULL,
+  overwrite = FALSE,
+  ...,
+  delim = NULL,
+  na = "",
+  col_names = TRUE,
+  quote = c("needed", "all"),
+  eol = "\n",
+  escape_formulas = FALSE
+) {
+  check_text(path)
+  delim <- delim %||% if (grepl("[.]tsv([.]gz)?$", path, ignore.case = TRUE)) "\t" else ","
+  check_text(delim)
+  check_text(na)
+  check_flag(col_names)
+  check_flag(escape_formulas)
+  if (!grepl('^[^"\r\n]+$', delim) || grepl('["\r\n]', na) || grepl(delim, na, fixed = TRUE)) {
+    mill_abort(
+      "{.arg delim} and {.arg na} can't hold a quote, a line end or each other.",
+      "argument"
+    )
+  }
+  options <- list(
+    delim = delim,
+    na = na,
+    col_names = col_names,
+    quote = check_choice(quote, c("needed", "all")),
+    eol = check_choice(eol, c("\n", "\r\n")),
+    escape_formulas = escape_formulas
+  )
+  write_files("csv", x, path, partition_by, overwrite, check_dots_empty(), options)
+}
+
+#' @rdname mill_write_parquet
+#' @export
+mill_write_json <- function(x, path, partition_by = NULL, overwrite = FALSE, ...) {
+  write_files("json", x, path, partition_by, overwrite, check_dots_empty())
+}
+
+# `dots` checks the caller's `...`.
+write_files <- function(
+  format,
+  x,
+  path,
+  keys,
+  overwrite,
+  dots,
+  options = NULL,
+  call = caller_env()
+) {
+  with_mill_errors(dots, verb_call(call))
+  check_text(path, call = call)
+  check_flag(overwrite, call = call)
+  keys <- with_mill_errors(keys, verb_call(call))
+  if (!is.null(keys) && (!is.character(keys) || anyDuplicated(keys))) {
+    mill_abort("{.arg partition_by} must be the names of columns.", "argument", call = call)
+  }
+  x <- as_mill(x)
+  target <- new_target(path, format, length(keys) > 0, overwrite, source_files(x), call)
+  on.exit(unlink(target$staging, recursive = TRUE, expand = FALSE))
+  options$gzip <- grepl("[.]gz$", path, ignore.case = TRUE)
+  with_guessed_frame(x, call = call, function(frame) {
+    write_frame(frame, target, keys, options)
+    # With no rows there are no folders, so the keys go in the one file.
+    if (length(keys) > 0 && length(list.dirs(target$staging, recursive = FALSE)) == 0) {
+      empty <- data_frame_frame(frame_ptype(frame), frame$con, frame$run)
+      write_frame(empty, target, NULL, options)
+    }
+  })
+  publish(target)
+  invisible(path)
+}
+
+write_frame <- function(frame, target, keys, options) {
+  sink <- sink_columns(frame, target$format, keys)
+  start_staging(target)
+  spec <- list(
+    format = target$format,
+    staging = engine_path(target$staging),
+    path = as_utf8(target$shown),
+    file_name = if (target$is_folder) part_name(target$format, options),
+    options = options
+  )
+  plan <- frame_plan(sink$frame)
+  engine(.Call(wrap__rust_write, plan, c(spec, sink$spec), frame$con$settings), frame$run)
+}
+
+part_name <- function(format, options) {
+  extension <- if (format == "ipc") {
+    "arrow"
+  } else if (identical(options$delim, "\t")) {
+    "tsv"
+  } else {
+    format
+  }
+  paste0("part-0.", extension, if (options$gzip && format %in% c("csv", "json")) ".gz")
+}
+
+# The files that a table reads.
+source_files <- function(x) {
+  files <- NULL
+  steps <- list(step_of(x))
+  while (length(steps) > 0) {
+    files <- c(files, unlist(lapply(steps, .subset2, "files")))
+    steps <- unique(unlist(lapply(steps, .subset2, "inputs")))
+  }
+  files
+}

@@ -1,0 +1,103 @@
+//! What the user has said about a CSV file.
+
+use std::sync::Arc;
+
+use encoding_rs::{Encoding, UTF_8};
+
+use super::split::Syntax;
+use crate::error::{Error, Result};
+use crate::io::types::RType;
+use crate::spec::Spec;
+
+/// A type from `col_types`.
+pub struct Declared {
+    /// The column's name, or else its position. With neither, any other column.
+    name: Option<String>,
+    position: Option<usize>,
+    /// `None` asks for a guess.
+    pub r_type: Option<RType>,
+    pub format: Option<String>,
+    pub loose: bool,
+}
+
+pub struct Options {
+    /// Its delimiter is a fallback, unless `delim_known`.
+    pub syntax: Syntax,
+    pub delim_known: bool,
+    pub encoding: Option<&'static Encoding>,
+    /// `None` looks for the header below any title.
+    pub skip: Option<usize>,
+    pub has_header: bool,
+    pub names: Vec<String>,
+    pub na: Vec<String>,
+    pub quoted_na: Option<bool>,
+    pub trim: bool,
+    pub skip_empty: bool,
+    pub fill: bool,
+    pub decimal_mark: Option<u8>,
+    pub zone: Arc<str>,
+    declared: Vec<Declared>,
+}
+
+impl Options {
+    pub fn parse(spec: &Spec) -> Result<Self> {
+        let text = |spec: &Spec| spec.str().ok().filter(|text| !text.is_empty()).map(str::to_owned);
+        let byte = |name| text(spec.get(name)).map(|text| text.as_bytes()[0]);
+        let label = spec.get("encoding").str()?;
+        let unknown = || {
+            Error::user(
+                "argument",
+                format!("`encoding` must be one such as \"latin1\", not \"{label}\"."),
+            )
+        };
+        let encoding = Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(unknown)?;
+        let declared = spec.get("declared").items().map(|column| {
+            Ok(Declared {
+                name: text(column.get("name")),
+                position: column.get("position").count().ok(),
+                r_type: RType::described(&column.get("type").json()?),
+                format: text(column.get("format")),
+                loose: column.get("loose").flag(),
+            })
+        });
+        Ok(Options {
+            syntax: Syntax {
+                delim: byte("delim").unwrap_or(b','),
+                quote: byte("quote"),
+                backslash: spec.get("escape_backslash").flag(),
+                comment: text(spec.get("comment")),
+            },
+            delim_known: byte("delim").is_some(),
+            encoding: (encoding != UTF_8).then_some(encoding),
+            skip: spec.get("skip").count().ok(),
+            has_header: spec.get("has_header").flag(),
+            names: spec.get("names").strings()?,
+            na: spec.get("na").strings()?,
+            quoted_na: (!spec.get("quoted_na").is_null()).then(|| spec.get("quoted_na").flag()),
+            trim: spec.get("trim_ws").flag(),
+            skip_empty: spec.get("skip_empty_rows").flag(),
+            fill: spec.get("fill").flag(),
+            decimal_mark: byte("decimal_mark"),
+            zone: spec.get("tz").str()?.into(),
+            declared: declared.collect::<Result<_>>()?,
+        })
+    }
+
+    /// For each column, the index of its declared type.
+    pub fn assign(&self, names: &[String]) -> Vec<Option<usize>> {
+        let keyed =
+            self.declared.iter().enumerate().map(|(at, x)| ((x.name.as_deref(), x.position), at));
+        let known: foldhash::HashMap<_, _> = keyed.collect();
+        let find = |(position, name): (usize, &String)| {
+            let keys = [(Some(name.as_str()), None), (None, Some(position)), (None, None)];
+            keys.iter()
+                .find_map(|key| known.get(key).copied())
+                .filter(|&at| self.declared[at].r_type.is_some())
+        };
+        names.iter().enumerate().map(find).collect()
+    }
+
+    pub fn declared(&self, at: Option<usize>) -> Option<&Declared> {
+        self.declared.get(at?)
+    }
+}

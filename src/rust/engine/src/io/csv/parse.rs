@@ -1,0 +1,315 @@
+//! Parses a chunk: a strip of records is split, and then each column of it is read in one loop.
+
+use std::borrow::Cow;
+
+use super::intern::Interner;
+use super::split::{Fault, Splitter};
+use super::{CsvFile, NOT_TEXT};
+use crate::data::{Batch, Cell};
+use crate::error::{Error, Result};
+use crate::exec::Emit;
+use crate::io::cells::{Builder, Cells, Spelling, is_text};
+use crate::io::evidence::Evidence;
+use crate::io::file::{Field, Scan};
+use crate::io::text::Chunk;
+use crate::io::types::{RType, misfit, shown};
+use crate::io::{numbers, times};
+
+/// Fields in a strip, so that its text stays in the CPU's cache.
+const STRIP_FIELDS: usize = 4096;
+
+/// Some records of equal width, as [`Splitter::record`] gives them.
+struct Strip<'a> {
+    bytes: &'a [u8],
+    starts: Vec<u32>,
+    stride: usize,
+}
+
+impl<'a> Strip<'a> {
+    fn rows(&self) -> usize {
+        self.starts.len() / self.stride
+    }
+
+    /// The fields of one column, quotes and all.
+    #[inline]
+    fn column(&self, position: usize) -> impl Iterator<Item = &'a [u8]> {
+        let (bytes, records) = (self.bytes, self.starts.chunks_exact(self.stride));
+        records.map(move |x| {
+            bytes.get(x[position] as usize..x[position + 1] as usize - 1).unwrap_or_default()
+        })
+    }
+}
+
+impl CsvFile {
+    fn fault(&self, chunk: &Chunk, at: usize, cause: impl Into<String>) -> Error {
+        self.text.blame(Error::user("file", cause), chunk.offset + at, false)
+    }
+
+    /// Fills `strip` with up to `rows` more records.
+    fn split(
+        &self,
+        splitter: &mut Splitter<true>,
+        strip: &mut Strip,
+        rows: usize,
+        chunk: &Chunk,
+    ) -> Result<()> {
+        let (starts, most) = (&mut strip.starts, rows * strip.stride);
+        starts.clear();
+        while starts.len() < most && !splitter.is_done() {
+            let first = starts.len();
+            splitter.record(starts).map_err(|fault| match fault {
+                Fault::Unclosed(at) => {
+                    self.fault(chunk, at, "a quote is never closed. Is the file cut?")
+                }
+                Fault::TextAfter(at) => self.fault(
+                    chunk,
+                    at,
+                    "a quoted field goes on after its quotes. See `quote` and `escape_backslash`.",
+                ),
+            })?;
+            let record =
+                &chunk.bytes[starts[first] as usize..starts[starts.len() - 1] as usize - 1];
+            if starts.len() != first + strip.stride || self.syntax.is_blank(record, true) {
+                self.mend(starts, first, record, chunk)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Drops, pads or refuses the record from `starts[first]`, which is blank or of another width.
+    #[cold]
+    fn mend(
+        &self,
+        starts: &mut Vec<u32>,
+        first: usize,
+        record: &[u8],
+        chunk: &Chunk,
+    ) -> Result<()> {
+        let (start, fields, width) =
+            (starts[first] as usize, starts.len() - first - 1, self.names.len());
+        let comment = self
+            .syntax
+            .comment
+            .as_ref()
+            .is_some_and(|x| chunk.bytes[start..].starts_with(x.as_bytes()));
+        let blank = self.syntax.is_blank(record, true);
+        if comment || (blank && self.options.skip_empty) {
+            starts.truncate(first);
+            return Ok(());
+        }
+        let spare =
+            || self.syntax.is_blank(&record[starts[first + width] as usize - start..], true);
+        let mendable = if fields > width { self.padded && spare() } else { self.options.fill };
+        if !blank && !mendable {
+            let hint = match fields > width {
+                _ if !is_text(record) => NOT_TEXT,
+                true => "Is a delimiter not quoted?",
+                false if start + record.len() == chunk.bytes.len() => "Is the file cut?",
+                false => "`fill = TRUE` pads short rows.",
+            };
+            let plural = if fields == 1 { "" } else { "s" };
+            return Err(self.fault(
+                chunk,
+                start,
+                format!("a row has {fields} field{plural}, not {width}. {hint}"),
+            ));
+        }
+        starts.resize(first + width + 1, starts[starts.len() - 1]);
+        Ok(())
+    }
+
+    /// A field without its quotes, or `None` if it is missing.
+    fn value<'a>(&self, field: &'a [u8], as_text: bool) -> Option<Cow<'a, [u8]>> {
+        let quoted = self.syntax.unquote(field);
+        let literal = as_text && quoted.is_some() && !self.quoted_na;
+        let value = match quoted {
+            Some(Cow::Borrowed(text)) if !as_text => self.syntax.trim(text).into(),
+            Some(text) => text,
+            None if self.options.trim || !as_text => self.syntax.trim(field).into(),
+            None => field.into(),
+        };
+        let missing = (value.is_empty() && !as_text)
+            || self.options.na.iter().any(|na| na.as_bytes() == &*value);
+        (literal || !missing).then_some(value)
+    }
+
+    fn strip<'a>(&self, chunk: &'a Chunk) -> (Strip<'a>, usize) {
+        let stride = self.names.len() + 1;
+        (Strip { bytes: &chunk.bytes, starts: Vec::new(), stride }, (STRIP_FIELDS / stride).max(16))
+    }
+
+    /// The columns, with the types that this chunk shows.
+    pub fn fields(&self, chunk: &Chunk) -> Result<Vec<Field>> {
+        let (options, (mut strip, rows)) = (&self.options, self.strip(chunk));
+        let mut splitter = Splitter::new(&chunk.bytes, &self.syntax);
+        let mut found =
+            vec![
+                Evidence::new(self.syntax.delim, options.decimal_mark, options.zone.clone());
+                self.names.len()
+            ];
+        while !splitter.is_done() {
+            self.split(&mut splitter, &mut strip, rows, chunk)?;
+            for (position, evidence) in found.iter_mut().enumerate() {
+                if self.declared[position].is_none() && !evidence.is_text() {
+                    let values =
+                        strip.column(position).filter_map(|field| self.value(field, false));
+                    values.for_each(|value| evidence.add(&value));
+                }
+            }
+        }
+        let field = |((name, &declared), evidence): ((&String, _), _)| {
+            let declared = options.declared(declared).and_then(|x| x.r_type.clone());
+            Field::new(name.clone(), declared.unwrap_or(RType::Spelled(evidence)))
+        };
+        Ok(self.names.iter().zip(&self.declared).zip(found).map(field).collect())
+    }
+
+    fn builder<'a>(
+        &self,
+        field: &'a Field,
+        position: usize,
+        guessed: bool,
+        rows: usize,
+    ) -> Builder<'a> {
+        let declared = self.options.declared(self.declared[position]);
+        let mut builder = Builder::new(&field.r_type, declared.is_some() || !guessed, rows);
+        let Some(declared) = declared else { return builder };
+        if let Some(format) = &declared.format {
+            builder.spelling = Spelling::Format(format.clone());
+        } else if field.r_type == RType::Double {
+            let mark = self.decimal_mark;
+            builder.spelling = if declared.loose {
+                Spelling::Loose { mark }
+            } else {
+                Spelling::Number { mark, grouped: false }
+            };
+        }
+        builder
+    }
+
+    /// Adds a column of a strip. The error is the field that does not fit.
+    fn read<'a>(
+        &self,
+        mut fields: impl Iterator<Item = &'a [u8]>,
+        builder: &mut Builder,
+        interner: &mut Interner<'a>,
+    ) -> std::result::Result<(), &'a [u8]> {
+        /// Takes fields for as long as they are in their usual form, and returns the next.
+        #[inline]
+        fn usual<'a, T: Cell>(
+            fields: &mut impl Iterator<Item = &'a [u8]>,
+            cells: &mut Vec<T>,
+            mut parse: impl FnMut(&'a [u8]) -> Option<T>,
+        ) -> Option<&'a [u8]> {
+            fields.find(|field| parse(field).map(|value| cells.push(value)).is_none())
+        }
+        let lenient = builder.lenient;
+        loop {
+            let unusual = match (&builder.spelling, &mut builder.cells) {
+                (_, Cells::Text(codes, dictionary)) => {
+                    let mut decode = |field| match self.value(field, true) {
+                        Some(text) => is_text(&text).then(|| dictionary.push(&text)),
+                        None => Some(0),
+                    };
+                    return usual(&mut fields, codes, |x| interner.code(x, || decode(x)))
+                        .map_or(Ok(()), Err);
+                }
+                _ if self.typed_na => fields.next(),
+                (Spelling::Integer, Cells::Integers(cells)) => {
+                    usual(&mut fields, cells, |x| numbers::integer(x, lenient))
+                }
+                (Spelling::Number { mark: b'.', .. }, Cells::Reals(cells)) => {
+                    usual(&mut fields, cells, |x| numbers::real(x, lenient))
+                }
+                (Spelling::Date(_), Cells::Reals(cells)) => {
+                    usual(&mut fields, cells, times::iso_date)
+                }
+                _ => fields.next(),
+            };
+            let Some(field) = unusual else { return Ok(()) };
+            if !builder.push(self.value(field, false).as_deref()) {
+                return Err(field);
+            }
+        }
+    }
+
+    /// `positions` says where in the file each wanted column is.
+    pub fn parse(
+        &self,
+        chunk: &Chunk,
+        scan: &Scan,
+        positions: &[Option<usize>],
+        emit: Emit,
+    ) -> Result<()> {
+        let (mut strip, strip_rows) = self.strip(chunk);
+        let mut splitter = Splitter::new(&chunk.bytes, &self.syntax);
+        let (mut left, blame) =
+            (scan.limit, |field: &Field| format!("in column `{}`, ", field.name));
+        while !splitter.is_done() && left > 0 {
+            let (start, most) = (splitter.position, scan.batch_rows.min(left));
+            self.split(&mut splitter, &mut strip, strip_rows.min(most), chunk)?;
+            let expected = strip.rows() * (chunk.bytes.len() - start) / (splitter.position - start);
+            let expected = (expected + expected / 16).min(most);
+            let mut builders: Vec<_> = scan
+                .columns
+                .iter()
+                .zip(positions)
+                .map(|((_, field), position)| {
+                    position.map(|at| {
+                        (at, self.builder(field, at, scan.guessed, expected), Interner::default())
+                    })
+                })
+                .collect();
+            let mut rows = 0;
+            while strip.rows() > 0 {
+                for (position, builder, interner) in builders.iter_mut().flatten() {
+                    if let Err(field) = self.read(strip.column(*position), builder, interner) {
+                        return Err(self.unfit(
+                            field,
+                            *position,
+                            builder.r_type,
+                            chunk,
+                            scan.guessed,
+                        ));
+                    }
+                }
+                rows += strip.rows();
+                self.split(&mut splitter, &mut strip, strip_rows.min(most - rows), chunk)?;
+            }
+            let columns = scan.columns.iter().zip(builders).map(|((id, field), builder)| {
+                let column = builder.map_or_else(
+                    || Ok(field.r_type.missing(rows)),
+                    |(_, builder, _)| builder.finish(),
+                );
+                Ok((
+                    *id,
+                    column.map_err(|e| self.text.location.error(format!("{}{e}", blame(field))))?,
+                ))
+            });
+            emit(Batch::new(rows, columns.collect::<Result<Vec<_>>>()?))?;
+            left -= rows;
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn unfit(
+        &self,
+        field: &[u8],
+        position: usize,
+        r_type: &RType,
+        chunk: &Chunk,
+        guessed: bool,
+    ) -> Error {
+        let at = chunk.offset + field.as_ptr().addr().saturating_sub(chunk.bytes.as_ptr().addr());
+        let (name, value) = (&self.names[position], shown(self.syntax.trim(field)));
+        let cause =
+            format!("column `{name}` has {value}, which can't be read as {}.", r_type.name());
+        let error = match r_type {
+            _ if !is_text(field) => Error::user("file", format!("in column `{name}`, {NOT_TEXT}")),
+            RType::Spelled(_) => misfit(cause),
+            _ => Error::user("file", cause),
+        };
+        self.text.blame(error, at, guessed)
+    }
+}

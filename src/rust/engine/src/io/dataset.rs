@@ -1,0 +1,292 @@
+//! Files of one format, and the one table that they make together.
+
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use foldhash::{HashMap, HashSet};
+use serde_json::{Value, json};
+
+use super::file::{Field, Header, Location, Opened, Reader};
+use super::types::RType;
+use super::{MOST_COLUMNS, MOST_DEPTH, csv, hive, ipc, json, parquet};
+use crate::data::{Batch, Column};
+use crate::error::{Error, Result};
+use crate::exec::task::warn;
+use crate::exec::{Context, Job};
+use crate::spec::Spec;
+
+/// The types of text files are guessed from about this much of them in all.
+const SAMPLE_BYTES: usize = 1 << 18;
+
+#[derive(Clone)]
+pub struct Member {
+    pub location: Location,
+    /// In a partitioned folder, a file that can't be read stops only the queries that need it.
+    pub reader: Result<Arc<dyn Reader>>,
+    pub rows: Option<usize>,
+    guessed: bool,
+}
+
+#[derive(Clone)]
+pub struct Dataset {
+    pub format: String,
+    pub files: Vec<Member>,
+    /// By name: a file that lacks one has missing values there.
+    pub columns: Vec<Arc<Field>>,
+    /// The columns that come from the files' paths, by position, with a row for each file.
+    pub keys: Batch,
+    pub guessed: Cell<bool>,
+    /// For each scan since [`Dataset::was_read_whole`], how many parts it has not read.
+    unread: RefCell<Vec<Arc<AtomicUsize>>>,
+    paths: Paths,
+    note: Value,
+    remarks: Vec<String>,
+}
+
+#[derive(Clone)]
+struct Paths {
+    /// Each file's folder, from the root of its data set.
+    folders: Vec<String>,
+    /// The name and the values of a column that says which file a row is from.
+    id: Option<(String, Column)>,
+}
+
+/// Columns by name, in the order in which they first appear.
+#[derive(Default)]
+struct Union {
+    fields: Vec<Field>,
+    positions: HashMap<String, usize>,
+}
+
+impl Union {
+    fn add(&mut self, fields: Vec<Field>, location: &Location, or_text: bool) -> Result<()> {
+        for field in fields {
+            if field.r_type.depth() > MOST_DEPTH {
+                return Err(too_deep(location, &field.name));
+            }
+            let Some(known) = self.positions.get(&field.name).map(|&at| &mut self.fields[at])
+            else {
+                self.positions.insert(field.name.clone(), self.fields.len());
+                self.fields.push(field);
+                continue;
+            };
+            if known.r_type == RType::Null {
+                known.layout = field.layout;
+            } else if known.layout != field.layout && field.r_type != RType::Null {
+                known.layout = Value::Null;
+            }
+            if !known.r_type.unite(&field.r_type, or_text) {
+                let (name, here, before) = (field.name, field.r_type.name(), known.r_type.name());
+                let clash = match here == before {
+                    true => {
+                        format!("column `{name}` holds other types here than in an earlier file.")
+                    }
+                    false => {
+                        format!("column `{name}` is {here} here, but {before} in an earlier file.")
+                    }
+                };
+                return Err(location.error(clash));
+            }
+        }
+        if self.fields.len() > MOST_COLUMNS {
+            return Err(too_wide(location));
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn too_deep(location: &Location, name: &str) -> Error {
+    let cause = format!("column `{name}` is nested more than {MOST_DEPTH} levels deep.");
+    location.blame(Error::user("limit", cause), "")
+}
+
+pub(super) fn too_wide(location: &Location) -> Error {
+    location.blame(Error::user("limit", format!("it has more than {MOST_COLUMNS} columns.")), "")
+}
+
+type Opener = Arc<dyn Fn(Location) -> Result<Opened> + Send + Sync>;
+
+fn opener(spec: &Spec, files: usize) -> Result<Opener> {
+    let (options, sample) = (spec.get("options"), SAMPLE_BYTES / files.max(1));
+    Ok(match spec.get("format").str()? {
+        "parquet" => Arc::new(parquet::open),
+        "ipc" => Arc::new(ipc::open),
+        "json" => Arc::new(move |location| json::open(location, sample)),
+        _ => {
+            let options = Arc::new(csv::Options::parse(options)?);
+            Arc::new(move |location| csv::open(location, options.clone(), sample))
+        }
+    })
+}
+
+fn checked(location: &Location, opened: Opened) -> Result<Opened> {
+    let mut names = HashSet::default();
+    if let Some(field) = opened.1.fields.iter().find(|field| !names.insert(&field.name)) {
+        return Err(location.error(format!("it has two columns named `{}`.", field.name)));
+    }
+    drop(names);
+    Ok(opened)
+}
+
+impl Dataset {
+    pub fn open(spec: &Spec, context: &Context) -> Result<Self> {
+        let (paths, format) = (spec.get("paths").strings()?, spec.get("format").str()?.to_owned());
+        let folders = spec.get("folders").strings()?;
+        let partitioned = folders.iter().any(|folder| folder.contains('='));
+        let open = opener(spec, paths.len())?;
+        let jobs = paths.into_iter().map(|path| {
+            let open = open.clone();
+            Ok(Box::new(move || {
+                let location = Location::new(&path);
+                let opened = location.decoding(|| checked(&location, open(location.clone())?));
+                Ok((location, opened))
+            }) as Job<_>)
+        });
+        let (mut files, mut union, mut remarks, mut note) =
+            (Vec::new(), Union::default(), Vec::new(), None);
+        for result in context.run_jobs(jobs, 64) {
+            let (location, opened) = result?;
+            let (reader, header) = match opened {
+                Ok((reader, header)) => (Ok(reader), header),
+                Err(error) if partitioned => (Err(error), Header::default()),
+                Err(error) => return Err(error),
+            };
+            union.add(header.fields, &location, format == "json")?;
+            if remarks.is_empty() {
+                remarks.extend(header.remark);
+            }
+            if reader.is_ok() {
+                note.get_or_insert(header.note);
+            }
+            files.push(Member { location, reader, rows: header.rows, guessed: header.guessed });
+        }
+        if let (None, Some(first)) = (&note, files.first()) {
+            first.reader.clone()?;
+        }
+        let dataset = Dataset {
+            format,
+            guessed: files.iter().any(|file| file.guessed).into(),
+            files,
+            columns: Vec::new(),
+            keys: Batch::default(),
+            unread: RefCell::default(),
+            paths: Paths {
+                folders,
+                id: spec
+                    .get("id")
+                    .str()
+                    .ok()
+                    .map(str::to_owned)
+                    .zip(spec.get("labels").column().ok()),
+            },
+            note: note.filter(Value::is_object).unwrap_or(spec.get("note").json()?),
+            remarks,
+        };
+        dataset.with_columns(union)
+    }
+
+    /// The same files, with the types that all their rows show.
+    pub fn survey(&self, context: &Context) -> Result<Dataset> {
+        let (mut union, mut files) = (Union::default(), self.files.clone());
+        let stored = (0_u32..).zip(&self.columns).filter(|(at, _)| self.keys.get(*at).is_err());
+        union.add(
+            stored.map(|(_, field)| Field::clone(field)).collect(),
+            &files[0].location,
+            false,
+        )?;
+        let guessed = self.files.iter().enumerate().filter(|(_, file)| file.guessed);
+        let jobs = guessed.flat_map(|(at, file)| {
+            let survey =
+                file.reader.clone().and_then(|reader| reader.survey(context.settings.batch_rows));
+            let jobs = survey.unwrap_or_else(|error| Box::new(std::iter::once(Err(error))));
+            jobs.map(move |job| {
+                let location = file.location.clone();
+                Ok(Box::new(move || Ok((at, location.decoding(|| job?()))))
+                    as Job<(usize, Result<Vec<Field>>)>)
+            })
+        });
+        for result in context.run_jobs(jobs, 2 * context.settings.threads + 1) {
+            match result? {
+                (at, Ok(fields)) => {
+                    union.add(fields, &files[at].location, self.format == "json")?
+                }
+                (_, Err(error)) if self.paths.folders.iter().all(|x| !x.contains('=')) => {
+                    return Err(error);
+                }
+                (at, Err(error)) => files[at].reader = files[at].reader.clone().and(Err(error)),
+            }
+        }
+        // Plans that were made with the guesses stand, if the guesses were right.
+        self.guessed.set(false);
+        Dataset { files, ..self.clone() }.with_columns(union)
+    }
+
+    /// Adds the columns that come from paths to those in the files.
+    fn with_columns(self, union: Union) -> Result<Self> {
+        let mut keys = hive::keys(&self.paths.folders, &self.note)?;
+        keys.retain(|key| !union.positions.contains_key(&key.field.name));
+        keys.sort_by_key(|key| key.position);
+        let mut columns: Vec<(Field, Option<Column>)> =
+            union.fields.into_iter().map(|x| (x, None)).collect();
+        for key in keys {
+            columns.insert(key.position.min(columns.len()), (key.field, Some(key.values)));
+        }
+        if let Some((id, paths)) = &self.paths.id {
+            if columns.iter().any(|(field, _)| field.name == *id) {
+                return Err(Error::user(
+                    "argument",
+                    format!("`id` can't be `{id}`, which is a column."),
+                ));
+            }
+            columns.insert(0, (Field::new(id.clone(), RType::Character), Some(paths.clone())));
+        }
+        let keys = (0..).zip(&columns).filter_map(|(at, (_, values))| Some((at, values.clone()?)));
+        let keys = Batch::new(self.files.len(), keys);
+        let columns = columns.into_iter().map(|(field, _)| Arc::new(field)).collect();
+        Ok(Dataset { columns, keys, ..self })
+    }
+
+    /// What R needs to know. It warns of values that can be read in two ways.
+    pub fn describe(&self) -> Value {
+        let (mut remarks, mut doubtful, mut spellings) =
+            (self.remarks.clone(), false, HashMap::default());
+        for field in &self.columns {
+            let twin = spellings.insert(field.name.to_lowercase(), &field.name);
+            if let (Some(twin), true) = (twin, self.files.len() > 1) {
+                remarks.push(format!("`{twin}` and `{}` are read as two columns.", field.name));
+            }
+            let RType::Spelled(evidence) = &field.r_type else { continue };
+            remarks.extend(evidence.remark(&field.name));
+            match evidence.doubt(&field.name) {
+                Some(_) if self.guessed.get() => doubtful = true,
+                Some(doubt) => warn(&doubt),
+                None => {}
+            }
+        }
+        let column = |field: &Arc<Field>| json!({ "name": field.name, "type": field.r_type.describe(), "layout": field.layout });
+        json!({
+            "columns": self.columns.iter().map(column).collect::<Vec<_>>(),
+            "rows": self.files.iter().map(|file| file.rows).sum::<Option<usize>>(),
+            "bytes": self.files.iter().map(|file| file.location.bytes).sum::<u64>(),
+            "attributes": self.note["attributes"],
+            "guessed": self.guessed.get(),
+            "doubtful": doubtful,
+            "remarks": remarks,
+        })
+    }
+
+    /// A count of the parts that a new scan has yet to read. It starts at one, for the rest.
+    pub fn start_scan(&self) -> Arc<AtomicUsize> {
+        let unread = Arc::new(AtomicUsize::new(1));
+        if self.guessed.get() {
+            self.unread.borrow_mut().push(unread.clone());
+        }
+        unread
+    }
+
+    /// Whether every scan since the last call read every row, and so bore out the types it used.
+    pub fn was_read_whole(&self) -> bool {
+        self.unread.take().iter().all(|unread| unread.load(Ordering::Acquire) == 0)
+    }
+}

@@ -1,0 +1,292 @@
+//! What the values of a text file's column say about its type.
+//!
+//! Each value rules some spellings out, and the best that is left wins. So the answer does not
+//! depend on the order of the rows, and a value that fits the winner can't change it.
+
+use std::sync::Arc;
+
+use super::cells::{Spelling, logical};
+use super::numbers::{self, SHORT_DIGITS};
+use super::times::{self, Order};
+use super::types::shown;
+
+const LOGICAL: u16 = 1;
+const INTEGER: u16 = 1 << 1;
+const LONG: u16 = 1 << 2;
+/// No whole number has more digits than a double is sure to keep.
+const SHORT: u16 = 1 << 3;
+const POINT: u16 = 1 << 4;
+const COMMA: u16 = 1 << 5;
+const POINT_GROUPED: u16 = 1 << 6;
+const COMMA_GROUPED: u16 = 1 << 7;
+const DAY_FIRST: u16 = 1 << 8;
+const MONTH_FIRST: u16 = 1 << 9;
+const SAME_DATE: u16 = 1 << 10;
+const NO_CLOCK: u16 = 1 << 11;
+const TIME: u16 = 1 << 12;
+const NUMBERS: u16 = SHORT | POINT | COMMA | POINT_GROUPED | COMMA_GROUPED;
+const DATES: u16 = DAY_FIRST | MONTH_FIRST | SAME_DATE;
+
+/// After this many values of no type, the rest of a run of rows is not looked at.
+const ENOUGH_STRAYS: usize = 16;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Evidence {
+    /// The spellings that every value fits.
+    fits: u16,
+    /// Semicolons separate the fields, as they do where a comma marks decimals.
+    semicolons: bool,
+    typed: usize,
+    strays: usize,
+    /// The first value of no type.
+    stray: Option<Arc<str>>,
+    pub zone: Arc<str>,
+}
+
+impl Evidence {
+    /// For fields separated by `delim`. The decimal `mark` may be known.
+    pub fn new(delim: u8, mark: Option<u8>, zone: Arc<str>) -> Self {
+        let fits = match mark.or((delim == b',').then_some(b'.')) {
+            Some(b',') => !(POINT | POINT_GROUPED),
+            Some(_) => !(COMMA | COMMA_GROUPED),
+            None => !0,
+        };
+        Evidence { fits, semicolons: delim == b';', typed: 0, strays: 0, stray: None, zone }
+    }
+
+    /// For text that programs write.
+    pub fn standard() -> Self {
+        let fits = LOGICAL | INTEGER | LONG | SHORT | POINT | SAME_DATE | NO_CLOCK;
+        Evidence { fits, ..Evidence::new(b',', None, "UTC".into()) }
+    }
+
+    pub fn of_text() -> Self {
+        Evidence { fits: 0, strays: 1, ..Evidence::standard() }
+    }
+
+    pub fn merge(&mut self, other: &Evidence) {
+        self.fits &= other.fits;
+        self.semicolons |= other.semicolons;
+        self.typed += other.typed;
+        self.strays += other.strays;
+        self.stray = self.stray.take().or(other.stray.clone());
+    }
+
+    /// Whether more values could tell nothing new.
+    pub fn is_text(&self) -> bool {
+        self.strays >= ENOUGH_STRAYS
+    }
+
+    #[inline]
+    pub fn add(&mut self, text: &[u8]) {
+        let fits = self.number_fits(text).unwrap_or_else(|| other_fits(text));
+        self.count(fits);
+        if fits == 0 && self.stray.is_none() && numbers::whole_digits(text).is_none() {
+            self.stray = Some(shown(text).into());
+        }
+    }
+
+    /// A JSON string, which may hold a date as ISO 8601 spells it.
+    pub fn add_string(&mut self, text: &[u8]) {
+        let iso = self.fits & SAME_DATE != 0 && text.get(..10).and_then(times::iso_date).is_some();
+        self.count(if iso { other_fits(text) } else { 0 });
+    }
+
+    pub fn add_logical(&mut self) {
+        self.count(LOGICAL);
+    }
+
+    pub fn add_real(&mut self) {
+        self.count(NUMBERS);
+    }
+
+    pub fn add_whole(&mut self, value: i128) {
+        let within = |most: i64, fits: u16| if value.abs() <= most.into() { fits } else { 0 };
+        let exact = if value as f64 as i128 == value { POINT } else { 0 };
+        let short = within(10_i64.pow(SHORT_DIGITS as u32) - 1, NUMBERS);
+        self.count(within(i32::MAX.into(), INTEGER) | within(i64::MAX, LONG) | short | exact);
+    }
+
+    #[inline]
+    fn count(&mut self, fits: u16) {
+        self.fits &= fits;
+        *if fits == 0 { &mut self.strays } else { &mut self.typed } += 1;
+    }
+
+    #[inline]
+    fn number_fits(&self, text: &[u8]) -> Option<u16> {
+        // The usual case, in which one test is enough.
+        if self.fits & (LONG | COMMA_GROUPED) == 0
+            && self.fits & POINT != 0
+            && numbers::real(text, false).is_some()
+        {
+            return Some(NUMBERS);
+        }
+        let when = |is: bool, fits: u16| if is { fits } else { 0 };
+        if let Some(digits) = numbers::whole_digits(text) {
+            let long = numbers::whole(text, false).is_some();
+            let exact =
+                || numbers::real(text, true).is_some_and(|x| format!("{x:.0}").as_bytes() == text);
+            let short = when(numbers::integer(text, false).is_some(), INTEGER) | NUMBERS;
+            return Some(match digits <= SHORT_DIGITS {
+                true => when(long, LONG | short),
+                false => when(long, LONG) | when(exact(), NUMBERS & !SHORT),
+            });
+        }
+        let marked = |mark, grouped| numbers::marked(text, mark, grouped, false).is_some();
+        if text.len() > 4 && text[4] == b'-' && text[3].is_ascii_digit() {
+            return None;
+        }
+        let fits = when(numbers::real(text, false).is_some(), POINT | POINT_GROUPED)
+            | when(marked(b',', false), COMMA)
+            | when(marked(b'.', true), POINT_GROUPED)
+            | when(marked(b',', true), COMMA_GROUPED);
+        (fits != 0).then_some(fits | SHORT)
+    }
+
+    fn has(&self, fits: u16) -> bool {
+        self.fits & fits == fits
+    }
+
+    fn is_ambiguous_date(&self) -> bool {
+        self.fits & DATES == DAY_FIRST | MONTH_FIRST
+    }
+
+    fn is_ambiguous_comma(&self) -> bool {
+        self.has(COMMA | POINT_GROUPED) && !self.has(POINT) && !self.semicolons
+    }
+
+    pub fn spelling(&self) -> Spelling {
+        let number = |mark, grouped| Spelling::Number { mark, grouped };
+        let orders = [
+            (SAME_DATE, Order::Same),
+            (DAY_FIRST, Order::DayFirst),
+            (MONTH_FIRST, Order::MonthFirst),
+        ];
+        match orders.into_iter().find(|(fits, _)| self.has(*fits)) {
+            _ if self.typed + self.strays == 0 => Spelling::Nothing,
+            _ if self.is_ambiguous_date() || self.is_ambiguous_comma() => Spelling::Text,
+            Some((_, order)) if self.has(NO_CLOCK) => Spelling::Date(order),
+            Some((_, order)) => Spelling::DateTime(order),
+            _ if self.has(LOGICAL) => Spelling::Logical,
+            _ if self.has(INTEGER) => Spelling::Integer,
+            _ if self.has(LONG) && !self.has(SHORT) => Spelling::Long,
+            _ if self.has(POINT) => number(b'.', false),
+            _ if self.has(COMMA) => number(b',', false),
+            _ if self.has(POINT_GROUPED) => number(b'.', true),
+            _ if self.has(COMMA_GROUPED) => number(b',', true),
+            _ if self.has(TIME) => Spelling::Time,
+            _ => Spelling::Text,
+        }
+    }
+
+    /// A warning, if the values can be read in two ways.
+    pub fn doubt(&self, name: &str) -> Option<String> {
+        let ambiguous_point =
+            self.has(POINT | COMMA_GROUPED) && !self.has(COMMA) && self.semicolons;
+        let (doubt, fix) = match self.spelling() {
+            Spelling::Text if self.is_ambiguous_date() => (
+                "is text, because its dates may have the day or the month first",
+                "a format in `col_types`",
+            ),
+            Spelling::Text if self.is_ambiguous_comma() => {
+                ("is text, because its commas may mark decimals or thousands", "`decimal_mark`")
+            }
+            Spelling::Number { .. } if ambiguous_point => {
+                ("is read with decimal points, but they may mark thousands", "`decimal_mark`")
+            }
+            _ => return None,
+        };
+        Some(format!("Column `{name}` {doubt}. Say which with {fix}."))
+    }
+
+    /// Why a column is text, if most of its values are not.
+    pub fn remark(&self, name: &str) -> Option<String> {
+        let stray = self.stray.as_ref().filter(|_| self.typed > self.strays && !self.is_text())?;
+        Some(format!(
+            "Column `{name}` is text because of {stray}. If that is a missing value, add it to `na`."
+        ))
+    }
+}
+
+fn other_fits(text: &[u8]) -> u16 {
+    if times::iso_date(text).is_some() {
+        return DATES | NO_CLOCK;
+    }
+    let [day_first, month_first] =
+        [Order::DayFirst, Order::MonthFirst].map(|x| times::date_time(text, x, None));
+    let fits = [
+        (day_first.is_some(), DAY_FIRST),
+        (month_first.is_some(), MONTH_FIRST),
+        (day_first.is_some() && day_first == month_first, SAME_DATE),
+        (
+            times::date(text, Order::DayFirst).or(times::date(text, Order::MonthFirst)).is_some(),
+            NO_CLOCK,
+        ),
+        (times::time(text).is_some(), TIME),
+        (logical(text, false).is_some(), LOGICAL),
+    ];
+    fits.into_iter().filter(|(is, _)| *is).map(|(_, fits)| fits).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::io::cells::Builder;
+    use crate::io::types::RType;
+
+    const VALUES: [&str; 26] = [
+        "1",
+        "-7",
+        "007",
+        "2147483648",
+        "9007199254740993",
+        "10000000000000000",
+        "1.5",
+        "1,5",
+        "1,234",
+        "1.234",
+        "1,234.5",
+        "1.234,5",
+        "1e3",
+        "NaN",
+        "TRUE",
+        "T",
+        "2024-01-31",
+        "31/01/2024",
+        "01/31/2024",
+        "01/02/2024",
+        "01/01/2024",
+        "2024-01-31 10:00",
+        "2024-01-31Z",
+        "10:00",
+        "x",
+        "+1",
+    ];
+
+    fn evidence(delim: u8, values: &[&str]) -> Evidence {
+        let mut evidence = Evidence::new(delim, None, "UTC".into());
+        values.iter().for_each(|value| evidence.add(value.as_bytes()));
+        evidence
+    }
+
+    fn reads(evidence: &Evidence, lenient: bool, value: &str) -> bool {
+        Builder::new(&RType::Spelled(evidence.clone()), lenient, 1).push(Some(value.as_bytes()))
+    }
+
+    #[test]
+    fn every_value_fits_the_winner_and_one_that_fits_a_guess_leaves_it_standing() {
+        for delim in *b",;\t" {
+            for (a, b, c) in VALUES
+                .iter()
+                .flat_map(|a| VALUES.iter().flat_map(move |b| VALUES.map(|c| (*a, *b, c))))
+            {
+                let (guess, whole) = (evidence(delim, &[a, b]), evidence(delim, &[a, b, c]));
+                assert!([a, b, c].iter().all(|value| reads(&whole, true, value)), "{a} {b} {c}");
+                if guess.doubt("x").is_none() && reads(&guess, false, c) {
+                    assert_eq!(guess.spelling(), whole.spelling(), "{a} {b} {c}");
+                }
+            }
+        }
+    }
+}

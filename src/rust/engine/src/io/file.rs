@@ -1,0 +1,162 @@
+//! One file of any format: what it says of itself, and the parts in which it is read.
+
+use std::fmt::Display;
+use std::fs::File;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use arrow_array::RecordBatch;
+use foldhash::HashSet;
+use serde_json::Value;
+
+use super::from_arrow::Converter;
+use super::types::RType;
+use crate::data::{Batch, Id};
+use crate::error::{Error, Result};
+use crate::exec::{Emit, Job};
+use crate::expr::Expr;
+
+#[derive(Clone, Debug)]
+pub struct Field {
+    pub name: String,
+    pub r_type: RType,
+    /// How R rebuilds the vector, or null.
+    pub layout: Value,
+}
+
+impl Field {
+    pub fn new(name: String, r_type: RType) -> Self {
+        Field { name, r_type, layout: Value::Null }
+    }
+}
+
+/// What opening a file shows.
+#[derive(Default)]
+pub struct Header {
+    pub fields: Vec<Field>,
+    /// Reading all the rows might change the types.
+    pub guessed: bool,
+    pub rows: Option<usize>,
+    /// See [`super::note`].
+    pub note: Value,
+    /// A choice that the reader made, and that the user should hear of.
+    pub remark: Option<String>,
+}
+
+/// What a query wants from each file.
+#[derive(Clone)]
+pub struct Scan {
+    pub columns: Vec<(Id, Arc<Field>)>,
+    /// Of all columns, wanted or not.
+    pub names: Arc<HashSet<String>>,
+    pub filters: Vec<Expr>,
+    pub limit: usize,
+    pub batch_rows: usize,
+    /// The types are guesses, so a value that would have changed one is a misfit.
+    pub guessed: bool,
+}
+
+pub type Part = Box<dyn FnOnce(Emit) -> Result<()> + Send>;
+pub type Parts = Box<dyn Iterator<Item = Result<Part>>>;
+pub type Survey = Box<dyn Iterator<Item = Result<Job<Vec<Field>>>>>;
+
+pub trait Reader: Send + Sync {
+    fn parts(self: Arc<Self>, scan: Arc<Scan>) -> Result<Parts>;
+
+    /// Jobs that between them find the types of all the rows, if the header only guessed.
+    fn survey(self: Arc<Self>, _batch_rows: usize) -> Result<Survey> {
+        Ok(Box::new(std::iter::empty()))
+    }
+
+    /// How many row groups the scan reads, and how many there are.
+    fn row_groups(&self, _scan: &Scan) -> Option<(usize, usize)> {
+        None
+    }
+}
+
+pub type Opened = (Arc<dyn Reader>, Header);
+
+/// A file as it was when it was first opened.
+#[derive(Clone)]
+pub struct Location {
+    pub path: Arc<PathBuf>,
+    pub bytes: u64,
+    modified: Option<SystemTime>,
+}
+
+impl Location {
+    pub fn new(path: &str) -> Self {
+        let about = std::fs::metadata(path).ok();
+        let bytes = about.as_ref().map_or(0, |about| about.len());
+        Location {
+            path: Arc::new(path.into()),
+            bytes,
+            modified: about.and_then(|x| x.modified().ok()),
+        }
+    }
+
+    pub fn open(&self) -> Result<File> {
+        // Opening a pipe would wait for its writer, and it could be read only once.
+        let about = std::fs::metadata(&*self.path).map_err(|e| self.error(e))?;
+        if !about.is_file() {
+            return Err(self.error("it is not a regular file."));
+        }
+        if (about.len(), about.modified().ok()) != (self.bytes, self.modified) {
+            return Err(self.error("it has changed since it was opened. Open it again."));
+        }
+        File::open(&*self.path).map_err(|e| self.error(e))
+    }
+
+    pub fn error(&self, cause: impl Display) -> Error {
+        self.blame(Error::user("file", cause.to_string()), "")
+    }
+
+    /// Puts the file, and a `place` in it, before the cause of an error.
+    pub fn blame(&self, error: Error, place: &str) -> Error {
+        let Error::User { class, message } = error else { return error };
+        let stop = if message.ends_with(['.', '?']) { "" } else { "." };
+        Error::user(class, format!("Can't read '{}': {place}{message}{stop}", self.path.display()))
+    }
+
+    /// Runs a decoder, which a damaged file may make panic.
+    pub fn decoding<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let damaged = |panic: Box<_>| format!("it is damaged ({}).", Error::from_panic(&*panic));
+        catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(self.error(damaged(panic))))
+    }
+
+    /// Emits the wanted columns of Arrow batches. A column that they lack has missing values.
+    pub fn emit_arrow(
+        &self,
+        mut batches: impl Iterator<Item = std::result::Result<RecordBatch, impl Display>>,
+        scan: &Scan,
+        emit: Emit,
+    ) -> Result<()> {
+        let mut converters: Vec<_> = scan.columns.iter().map(|_| Converter::default()).collect();
+        let mut convert = |batch: RecordBatch| {
+            let names = batch.schema_ref().fields().iter().map(|field| field.name());
+            let arrays: foldhash::HashMap<_, _> = names.zip(batch.columns()).collect();
+            let columns =
+                scan.columns.iter().zip(&mut converters).map(|((id, field), converter)| {
+                    let column = match arrays.get(&field.name) {
+                        Some(array) => converter.convert(array, &field.r_type),
+                        None => Ok(field.r_type.missing(batch.num_rows())),
+                    };
+                    Ok((
+                        *id,
+                        column
+                            .map_err(|e| self.blame(e, &format!("in column `{}`, ", field.name)))?,
+                    ))
+                });
+            Ok(Batch::new(batch.num_rows(), columns.collect::<Result<Vec<_>>>()?))
+        };
+        let mut next =
+            || batches.next().map(|x| convert(x.map_err(|e| self.error(e))?)).transpose();
+        while let Some(batch) = self.decoding(&mut next)? {
+            let mut slices = crate::exec::task::ranges(batch.rows(), scan.batch_rows);
+            slices.try_for_each(|rows| emit(batch.slice(rows)))?;
+        }
+        Ok(())
+    }
+}

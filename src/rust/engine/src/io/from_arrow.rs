@@ -1,0 +1,364 @@
+//! Which R type each Arrow type becomes, and the conversion of its arrays.
+
+use std::ops::Range;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::*;
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, UInt64Array, make_array};
+use arrow_buffer::NullBuffer;
+use arrow_schema::{DataType, TimeUnit};
+
+use super::nested::Nested;
+use super::types::{RType, factor_codes, misfit};
+use crate::data::{Cell, Column, NA_INT, Values};
+use crate::error::{Error, Result};
+use crate::exec::task::warn;
+
+/// The least and greatest of some whole numbers, if they are known.
+pub type Span = Option<(i128, i128)>;
+
+/// Whole numbers get the narrowest type that holds them: `span` is asked about each leaf in turn.
+/// A factor's levels are left for the caller to find.
+pub fn type_of(data_type: &DataType, span: &mut dyn FnMut() -> Span) -> RType {
+    match data_type {
+        DataType::Dictionary(_, values) => match inner_type_of(values, span) {
+            RType::Character => RType::Factor { levels: Vec::new(), ordered: false },
+            other => other,
+        },
+        _ => inner_type_of(data_type, span),
+    }
+}
+
+fn inner_type_of(data_type: &DataType, span: &mut dyn FnMut() -> Span) -> RType {
+    use DataType::*;
+    let leaf = match data_type {
+        Dictionary(_, values) => return inner_type_of(values, span),
+        List(item) | LargeList(item) | FixedSizeList(item, _) | Map(item, _) => {
+            return RType::List(Box::new(inner_type_of(item.data_type(), span)));
+        }
+        Struct(fields) => {
+            let fields =
+                fields.iter().map(|x| (x.name().clone(), inner_type_of(x.data_type(), span)));
+            return RType::Struct(fields.collect());
+        }
+        _ => span(),
+    };
+    let within = |most: i64| leaf.map(|(a, b)| a >= -i128::from(most) && b <= most.into());
+    match data_type {
+        Null => RType::Null,
+        Boolean => RType::Logical,
+        Int32 if within(i32::MAX.into()) == Some(false) => RType::Double,
+        Int8 | Int16 | Int32 | UInt8 | UInt16 => RType::Integer,
+        Int64 | UInt32 | UInt64 if within(i32::MAX.into()) == Some(true) => RType::Integer,
+        Int64 if within(i64::MAX) != Some(false) => RType::Integer64,
+        UInt64 if within(i64::MAX) == Some(true) => RType::Integer64,
+        Int64 | UInt32 | UInt64 | Float16 | Float32 | Float64 => RType::Double,
+        Decimal32(..) | Decimal64(..) | Decimal128(..) | Decimal256(..) => RType::Double,
+        Utf8 | LargeUtf8 | Utf8View => RType::Character,
+        Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => RType::Binary,
+        Date32 | Date64 => RType::Date,
+        Timestamp(_, zone) => RType::DateTime { zone: zone_name(zone.as_deref().unwrap_or("UTC")) },
+        Time32(_) | Time64(_) => RType::Time,
+        Duration(_) => RType::Duration { unit: 1.0 },
+        other => RType::Unsupported(other.to_string()),
+    }
+}
+
+/// R takes the names of zones, and Arrow takes offsets too. The instants are the same in any.
+fn zone_name(zone: &str) -> String {
+    if !zone.starts_with(['+', '-']) {
+        return zone.to_owned();
+    }
+    match zone.strip_suffix(":00").and_then(|hours| hours.parse::<i8>().ok()) {
+        Some(hours @ (-12..=-1 | 1..=14)) => format!("Etc/GMT{:+}", -hours),
+        _ => "UTC".to_owned(),
+    }
+}
+
+/// Adds the span of each leaf of an array.
+pub fn spans(array: &dyn Array, found: &mut Vec<Span>) {
+    fn span<A: ArrowPrimitiveType<Native: Into<i128>>>(array: &dyn Array) -> Span {
+        let values = array.as_primitive::<A>().iter().flatten().map(Into::into);
+        Some(values.fold((0, 0), |(least, most), x| (x.min(least), x.max(most))))
+    }
+    match array.data_type() {
+        DataType::Int32 => found.push(span::<Int32Type>(array)),
+        DataType::Int64 => found.push(span::<Int64Type>(array)),
+        DataType::UInt32 => found.push(span::<UInt32Type>(array)),
+        DataType::UInt64 => found.push(span::<UInt64Type>(array)),
+        DataType::Dictionary(..) => spans(array.as_any_dictionary().values(), found),
+        DataType::Struct(_) => array.as_struct().columns().iter().for_each(|x| spans(x, found)),
+        _ => match list_parts(array) {
+            Some((items, _)) => spans(&items, found),
+            None => found.push(None),
+        },
+    }
+}
+
+type Rows<'a> = Box<dyn Fn(usize) -> Range<usize> + 'a>;
+
+/// The items of any kind of list, and which of them each row has.
+fn list_parts(array: &dyn Array) -> Option<(ArrayRef, Rows<'_>)> {
+    fn rows<O: arrow_array::OffsetSizeTrait>(offsets: &[O]) -> Rows<'_> {
+        Box::new(|row| offsets[row].as_usize()..offsets[row + 1].as_usize())
+    }
+    Some(match array.data_type() {
+        DataType::List(_) => {
+            let list = array.as_list::<i32>();
+            (list.values().clone(), rows(list.value_offsets()))
+        }
+        DataType::LargeList(_) => {
+            let list = array.as_list::<i64>();
+            (list.values().clone(), rows(list.value_offsets()))
+        }
+        DataType::Map(..) => {
+            let map = array.as_map();
+            (std::sync::Arc::new(map.entries().clone()), rows(map.value_offsets()))
+        }
+        &DataType::FixedSizeList(_, size) => {
+            let rows = move |row| row * size as usize..(row + 1) * size as usize;
+            (array.as_fixed_size_list().values().clone(), Box::new(rows))
+        }
+        _ => return None,
+    })
+}
+
+/// Puts R's missing value where the array has a null.
+fn masked<T: Cell>(values: Values<T>, array: &dyn Array) -> Values<T> {
+    let Some(nulls) = array.nulls().filter(|nulls| nulls.null_count() > 0) else { return values };
+    let mut values = values.to_vec();
+    (!nulls.inner()).set_indices().for_each(|row| values[row] = T::MISSING);
+    values.into()
+}
+
+fn mapped<A: ArrowPrimitiveType, T: Cell>(
+    array: &dyn Array,
+    f: impl Fn(A::Native) -> T,
+) -> Values<T> {
+    masked(array.as_primitive::<A>().values().iter().map(|&x| f(x)).collect(), array)
+}
+
+fn shared<A: ArrowPrimitiveType<Native: Cell>>(array: &dyn Array) -> Values<A::Native> {
+    masked(array.as_primitive::<A>().values().clone().into(), array)
+}
+
+/// Whole numbers in the storage of `target`, none of them changed without a word.
+fn whole<A: ArrowPrimitiveType<Native: Into<i128>>>(
+    array: &dyn Array,
+    target: &RType,
+) -> Result<Column> {
+    let values = array.as_primitive::<A>().values();
+    // The slot of a null may hold anything.
+    fn any<T: Copy + Into<i128>>(
+        values: &[T],
+        array: &dyn Array,
+        test: impl Fn(i128) -> bool,
+    ) -> bool {
+        values.iter().fold(false, |found, &x| found | test(x.into()))
+            && values.iter().enumerate().any(|(row, &x)| test(x.into()) && array.is_valid(row))
+    }
+    let check = |most: i128| match any(values, array, |x| x > most || x < -most) {
+        true => Err(misfit(format!("it has a number that is too large for an {}", target.name()))),
+        false => Ok(()),
+    };
+    Ok(match target {
+        RType::Integer => {
+            check(i32::MAX.into())?;
+            match array.data_type() {
+                DataType::Int32 => Column::Integer(shared::<Int32Type>(array)),
+                _ => Column::Integer(mapped::<A, _>(array, |x| x.into() as i32)),
+            }
+        }
+        RType::Integer64 => {
+            check(i64::MAX.into())?;
+            Column::Long(mapped::<A, _>(array, |x| x.into() as i64))
+        }
+        _ => {
+            if any(values, array, |x| x.unsigned_abs() > 1 << 53 && x as f64 as i128 != x) {
+                warn("Whole numbers beyond 2^53 were rounded to doubles.");
+            }
+            Column::Double(mapped::<A, _>(array, |x| x.into() as f64))
+        }
+    })
+}
+
+/// Ticks as days or seconds. The greatest count stands for infinity, as it does in DuckDB.
+fn ticks(array: &dyn Array, per_unit: f64) -> Column {
+    let data = array.to_data();
+    let scale = |x: i64, most: i64| match x {
+        _ if x == most => f64::INFINITY,
+        _ if x == -most => f64::NEG_INFINITY,
+        _ => x as f64 / per_unit,
+    };
+    let values = if array.data_type().primitive_width() == Some(4) {
+        data.buffer::<i32>(0)[..data.len()]
+            .iter()
+            .map(|&x| scale(x.into(), i32::MAX.into()))
+            .collect()
+    } else {
+        data.buffer::<i64>(0)[..data.len()].iter().map(|&x| scale(x, i64::MAX)).collect()
+    };
+    Column::Double(masked(values, array))
+}
+
+fn uuid(bytes: &[u8]) -> String {
+    let digit =
+        |(at, byte)| format!("{}{byte:02x}", if [4, 6, 8, 10].contains(&at) { "-" } else { "" });
+    bytes.iter().enumerate().map(digit).collect()
+}
+
+/// An array that is neither nested nor a dictionary.
+pub fn column_of(array: &dyn Array, target: &RType) -> Result<Column> {
+    use DataType::*;
+    let per_second = |unit: &TimeUnit| match unit {
+        TimeUnit::Second => 1.0,
+        TimeUnit::Millisecond => 1e3,
+        TimeUnit::Microsecond => 1e6,
+        TimeUnit::Nanosecond => 1e9,
+    };
+    let days = if matches!(target, RType::DateTime { .. }) { 86_400.0 } else { 1.0 };
+    let ten_to = |scale: &i8| 10_f64.powi((*scale).into());
+    macro_rules! decimal {
+        ($type:ty, $scale:expr, $float:expr) => {{
+            let divisor = ten_to($scale);
+            Column::Double(mapped::<$type, _>(array, |x| $float(x) / divisor))
+        }};
+    }
+    let column = match array.data_type() {
+        Boolean => {
+            let flags = masked(array.as_boolean().values().iter().map(i32::from).collect(), array);
+            match target {
+                RType::Logical => Column::Logical(flags),
+                RType::Integer => Column::Integer(flags),
+                RType::Integer64 => {
+                    let long = |&x: &i32| if x == NA_INT { i64::MISSING } else { x.into() };
+                    Column::Long(flags.iter().map(long).collect())
+                }
+                _ => Column::Double(Column::Logical(flags).doubles()?),
+            }
+        }
+        Int8 => whole::<Int8Type>(array, target)?,
+        Int16 => whole::<Int16Type>(array, target)?,
+        Int32 => whole::<Int32Type>(array, target)?,
+        Int64 => whole::<Int64Type>(array, target)?,
+        UInt8 => whole::<UInt8Type>(array, target)?,
+        UInt16 => whole::<UInt16Type>(array, target)?,
+        UInt32 => whole::<UInt32Type>(array, target)?,
+        UInt64 => whole::<UInt64Type>(array, target)?,
+        Float16 => Column::Double(mapped::<Float16Type, _>(array, f64::from)),
+        Float32 => Column::Double(mapped::<Float32Type, _>(array, f64::from)),
+        Float64 => Column::Double(shared::<Float64Type>(array)),
+        Decimal64(_, 0) => whole::<Decimal64Type>(array, target)?,
+        Decimal128(_, 0) => whole::<Decimal128Type>(array, target)?,
+        Decimal32(_, scale) => decimal!(Decimal32Type, scale, f64::from),
+        Decimal64(_, scale) => decimal!(Decimal64Type, scale, |x| x as f64),
+        Decimal128(_, scale) => decimal!(Decimal128Type, scale, |x| x as f64),
+        Decimal256(_, scale) => decimal!(Decimal256Type, scale, |x: arrow_buffer::i256| {
+            let (low, high) = x.to_parts();
+            x.to_i128().map_or(high as f64 * 2_f64.powi(128) + low as f64, |x| x as f64)
+        }),
+        Date32 if days == 1.0 => ticks(array, 1.0),
+        Date32 => Column::Double(mapped::<Date32Type, _>(array, |x| f64::from(x) * days)),
+        Date64 => ticks(array, 864e5 / days),
+        Timestamp(unit, _) | Time32(unit) | Time64(unit) | Duration(unit) => {
+            let seconds = if let RType::Duration { unit } = target { *unit } else { 1.0 };
+            ticks(array, per_second(unit) * seconds)
+        }
+        Utf8 => Column::Text(array.as_string::<i32>().iter().collect()),
+        LargeUtf8 => Column::Text(array.as_string::<i64>().iter().collect()),
+        Utf8View => Column::Text(array.as_string_view().iter().collect()),
+        FixedSizeBinary(16) => {
+            Column::Text(array.as_fixed_size_binary().iter().map(|x| x.map(uuid)).collect())
+        }
+        other => {
+            return Err(Error::user("file", format!("its type, {other}, has no R equivalent")));
+        }
+    };
+    match (target, &column) {
+        (_, Column::Text(text)) if memchr::memchr(0, text.dictionary.parts().1).is_some() => {
+            Err(Error::user("file", "it has text with a NUL byte, which R can't hold"))
+        }
+        (RType::Factor { levels, .. }, Column::Text(text)) => factor_codes(text, levels),
+        _ => Ok(column),
+    }
+}
+
+fn take(array: &dyn Array, rows: impl Iterator<Item = usize>) -> Result<ArrayRef> {
+    let rows = UInt64Array::from_iter_values(rows.map(|row| row as u64));
+    arrow_select::take::take(array, &rows, None).map_err(damaged)
+}
+
+fn damaged(cause: arrow_schema::ArrowError) -> Error {
+    Error::user("file", cause.to_string())
+}
+
+fn binary<'a>(cells: impl Iterator<Item = Option<&'a [u8]>>) -> Nested {
+    let mut bytes = Vec::new();
+    let size = |cell: Option<&[u8]>| {
+        bytes.extend_from_slice(cell.unwrap_or_default());
+        cell.map_or(NA_INT, |cell| cell.len() as i32)
+    };
+    Nested::List { sizes: cells.map(size).collect(), items: Box::new(Nested::Bytes(bytes)) }
+}
+
+fn nested_of(array: &dyn Array, target: &RType) -> Result<Nested> {
+    let rows = array.len();
+    if array.logical_null_count() == rows && !matches!(target, RType::Unsupported(_)) {
+        return Ok(Nested::missing(target, rows));
+    }
+    if let Some(encoded) = array.as_any_dictionary_opt() {
+        let plain = arrow_select::take::take(encoded.values(), encoded.keys(), None);
+        return nested_of(&plain.map_err(damaged)?, target);
+    }
+    Ok(match (target, array.data_type(), list_parts(array)) {
+        (RType::Binary, DataType::Binary, _) => binary(array.as_binary::<i32>().iter()),
+        (RType::Binary, DataType::LargeBinary, _) => binary(array.as_binary::<i64>().iter()),
+        (RType::Binary, DataType::BinaryView, _) => binary(array.as_binary_view().iter()),
+        (RType::Binary, ..) => binary(array.as_fixed_size_binary().iter()),
+        (RType::List(item), _, Some((items, range))) => {
+            let size = |row| if array.is_null(row) { NA_INT } else { range(row).len() as i32 };
+            let used = (0..rows).filter(|&row| array.is_valid(row)).flat_map(&range);
+            let items = Box::new(nested_of(&take(&items, used)?, item)?);
+            Nested::List { sizes: (0..rows).map(size).collect(), items }
+        }
+        (RType::Struct(fields), DataType::Struct(_), _) => {
+            let field = |(name, r_type): &(String, RType)| {
+                let child = array.as_struct().column_by_name(name);
+                let Some(child) = child.filter(|child| !child.data_type().is_null()) else {
+                    return Ok(Nested::missing(r_type, rows));
+                };
+                let nulls = NullBuffer::union(array.nulls(), child.nulls());
+                let child = child.to_data().into_builder().nulls(nulls).build().map_err(damaged)?;
+                nested_of(&make_array(child), r_type)
+            };
+            Nested::Struct { rows, fields: fields.iter().map(field).collect::<Result<_>>()? }
+        }
+        (RType::Null, ..) => return Err(misfit("it has a value where none was expected")),
+        _ => Nested::Plain(column_of(array, target)?),
+    })
+}
+
+/// Converts the arrays of one column, and each of its dictionaries once.
+#[derive(Default)]
+pub struct Converter {
+    dictionary: Option<(ArrayRef, Column)>,
+}
+
+impl Converter {
+    /// An error says what is wrong with the column.
+    pub fn convert(&mut self, array: &ArrayRef, target: &RType) -> Result<Column> {
+        let Some(encoded) = array.as_any_dictionary_opt().filter(|_| !target.is_nested()) else {
+            return Ok(nested_of(array, target)?.into_column());
+        };
+        let entries = match self.dictionary.take() {
+            Some((known, entries)) if known.to_data().ptr_eq(&encoded.values().to_data()) => {
+                entries
+            }
+            _ => nested_of(encoded.values(), target)?.into_column(),
+        };
+        self.dictionary = Some((encoded.values().clone(), entries.clone()));
+        // A null key becomes a row past the end, which is missing.
+        let keys = column_of(encoded.keys(), &RType::Integer)?;
+        Ok(entries.take(&keys.cells::<i32>()?.iter().map(|&key| key as u32).collect::<Vec<_>>()))
+    }
+}

@@ -1,0 +1,146 @@
+//! Reads an Arrow IPC file (Feather 2), or a stream that was saved as one.
+
+use std::io::{BufReader, Read, Seek};
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_ipc::reader::{FileReader, StreamReader};
+use arrow_schema::{ArrowError, SchemaRef};
+
+use super::file::{Field, Header, Location, Opened, Part, Parts, Reader, Scan, Survey};
+use super::from_arrow::{column_of, spans};
+use super::note;
+use super::types::{RType, add_levels};
+use crate::error::Result;
+use crate::exec::task::ranges;
+use crate::exec::{Emit, Job};
+
+/// About how much of a file one task reads.
+const TASK_BYTES: u64 = 8 << 20;
+
+type Batches = Box<dyn Iterator<Item = std::result::Result<RecordBatch, ArrowError>> + Send>;
+/// Opens some batches, when a task is ready for them.
+type Piece = Box<dyn FnOnce() -> Result<Batches> + Send>;
+
+struct IpcFile {
+    location: Location,
+    schema: SchemaRef,
+    /// A stream does not say.
+    batches: Option<usize>,
+}
+
+pub fn open(location: Location) -> Result<Opened> {
+    let (mut file, mut magic) = (location.open()?, [0; 6]);
+    let damaged =
+        |e: ArrowError| location.error(format!("it is cut, damaged or not Arrow IPC ({e})"));
+    file.read_exact(&mut magic).and_then(|()| file.rewind()).map_err(|e| damaged(e.into()))?;
+    let (schema, batches) = if &magic == b"ARROW1" {
+        let reader = FileReader::try_new(file, None).map_err(damaged)?;
+        (reader.schema(), Some(reader.num_batches()))
+    } else {
+        (StreamReader::try_new(file, None).map_err(damaged)?.schema(), None)
+    };
+    let file = IpcFile { location, schema, batches };
+    let first = file.read(0..1, None)?.next().transpose().map_err(|e| file.location.error(e))?;
+    let first = first.unwrap_or_else(|| RecordBatch::new_empty(file.schema.clone()));
+    let fields = fields_of(&first)?;
+    // Only what the values decide can change: whole numbers, and the levels of a factor.
+    let may_change = |field: &arrow_schema::FieldRef| {
+        let (small, noted) = note::field(field, &mut || Some((0, 0)));
+        let large = note::field(field, &mut || Some((i128::MIN, 0))).0;
+        !noted && (small.r_type != large.r_type || matches!(small.r_type, RType::Factor { .. }))
+    };
+    let untyped = fields.iter().any(|field| field.r_type == RType::Null);
+    let guessed = batches.is_none_or(|count| count > 1)
+        && (untyped || file.schema.fields().iter().any(may_change));
+    let rows = batches.filter(|&count| count <= 1).map(|_| first.num_rows());
+    let header =
+        Header { fields, guessed, rows, note: note::read(file.schema.metadata()), remark: None };
+    Ok((Arc::new(file), header))
+}
+
+fn fields_of(batch: &RecordBatch) -> Result<Vec<Field>> {
+    let field = |(written, array): (&arrow_schema::FieldRef, &arrow_array::ArrayRef)| {
+        let mut found = Vec::new();
+        spans(array, &mut found);
+        let mut found = found.into_iter();
+        let (mut field, noted) = note::field(written, &mut || found.next().flatten());
+        if field.r_type == RType::Logical && array.null_count() == array.len() {
+            field.r_type = RType::Null;
+        }
+        if let (RType::Factor { levels, .. }, false) = (&mut field.r_type, noted) {
+            let labels = arrow_array::cast::AsArray::as_any_dictionary(array).values();
+            let labels = column_of(labels, &RType::Character)?;
+            let text = labels.text()?;
+            add_levels(levels, (0..labels.rows()).filter_map(|row| text.str(row).ok()?));
+        }
+        Ok(field)
+    };
+    batch.schema_ref().fields().iter().zip(batch.columns()).map(field).collect()
+}
+
+impl IpcFile {
+    /// Of a stream, `batches` must start at 0.
+    fn read(&self, batches: Range<usize>, columns: Option<Vec<usize>>) -> Result<Batches> {
+        let file = self.location.open()?;
+        let read = || -> std::result::Result<Batches, ArrowError> {
+            if self.batches.is_none() {
+                return Ok(Box::new(
+                    StreamReader::try_new(BufReader::new(file), columns)?.take(batches.len()),
+                ));
+            }
+            let mut reader = FileReader::try_new(file, columns)?;
+            if batches.start > 0 {
+                reader.set_index(batches.start)?;
+            }
+            Ok(Box::new(reader.take(batches.len())))
+        };
+        self.location.decoding(|| read().map_err(|e| self.location.error(e)))
+    }
+
+    /// Tasks read a file's batches for themselves. A stream's can only be read in turn.
+    fn pieces(
+        self: Arc<Self>,
+        columns: Option<Vec<usize>>,
+    ) -> Result<Box<dyn Iterator<Item = Result<Piece>>>> {
+        let Some(count) = self.batches else {
+            let mut batches = self.read(0..usize::MAX, columns)?;
+            let next = move || self.location.decoding(|| Ok(batches.next())).transpose();
+            let piece =
+                |batch| Box::new(move || Ok(Box::new(std::iter::once(batch)) as Batches)) as Piece;
+            return Ok(Box::new(std::iter::from_fn(next).map(move |batch| batch.map(piece))));
+        };
+        let size = (TASK_BYTES * count as u64).div_ceil(self.location.bytes).max(1);
+        Ok(Box::new(ranges(count, size as usize).map(move |batches| {
+            let (file, columns) = (self.clone(), columns.clone());
+            Ok(Box::new(move || file.read(batches, columns)) as Piece)
+        })))
+    }
+}
+
+impl Reader for IpcFile {
+    fn parts(self: Arc<Self>, scan: Arc<Scan>) -> Result<Parts> {
+        let names: foldhash::HashSet<_> =
+            scan.columns.iter().map(|(_, field)| &field.name).collect();
+        let fields = self.schema.fields();
+        let columns = (0..fields.len()).filter(|&at| names.contains(fields[at].name())).collect();
+        let location = self.location.clone();
+        Ok(Box::new(self.pieces(Some(columns))?.map(move |piece| {
+            let (piece, location, scan) = (piece?, location.clone(), scan.clone());
+            Ok(Box::new(move |emit: Emit| location.emit_arrow(piece()?, &scan, emit)) as Part)
+        })))
+    }
+
+    fn survey(self: Arc<Self>, _: usize) -> Result<Survey> {
+        let location = self.location.clone();
+        Ok(Box::new(self.pieces(None)?.map(move |piece| {
+            let (piece, location) = (piece?, location.clone());
+            let fields = move || {
+                let found = piece()?.map(|batch| fields_of(&batch.map_err(|e| location.error(e))?));
+                Ok(found.collect::<Result<Vec<_>>>()?.concat())
+            };
+            Ok(Box::new(fields) as Job<_>)
+        })))
+    }
+}
