@@ -89,7 +89,7 @@ test_that("arrow and DuckDB read what is written here, and the reverse", {
   expect_identical(duckdb_query("FROM '%s/*/*.parquet' ORDER BY n", path("ours")), keyed)
   arrow::write_dataset(keyed, path("arrow"), partitioning = "k")
   duckdb_query(
-    "COPY (FROM '%s/*/*') TO '%s' (FORMAT parquet, PARTITION_BY k)",
+    "COPY (FROM '%s/*/*.parquet') TO '%s' (FORMAT parquet, PARTITION_BY k)",
     path("ours"),
     path("duckdb")
   )
