@@ -18,6 +18,7 @@ dependencies:
   - r-arrow
   - r-biglm
   - r-bit64
+  - r-broom
   - r-callr
   - r-coro
   - r-data.table
