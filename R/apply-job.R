@@ -67,7 +67,7 @@ job_results <- function(job, read, run, con) {
   outcomes <- if (job$parallel && can_use_workers(con)) {
     worker_outcomes(job, read, run, con)
   } else {
-    map_reader(read, function(chunk) run_chunk(job, chunk))
+    map_reader(read, function(chunk) run_chunk(job, chunk, group_counter(run, chunk)))
   }
   skipped <- list()
   report <- function() {
@@ -123,8 +123,8 @@ save_random_state <- function() {
   }
 }
 
-# The `result` of a chunk, and the pieces that were `skipped`.
-run_chunk <- function(job, chunk) {
+# The `result` of a chunk, and the pieces that were `skipped`. `count()` follows each piece.
+run_chunk <- function(job, chunk, count = NULL) {
   pieces <- job$cut(chunk)
   .f <- piece_caller(job)
   seeds <- chunk$seeds
@@ -141,6 +141,7 @@ run_chunk <- function(job, chunk) {
         env_poke(globalenv(), ".Random.seed", seeds[[i]])
       }
       values[i] <<- list(forceAndCall(1, .f, pieces[[i]]))
+      if (!is.null(count)) count()
     }
   }
   if (!job$skip) {

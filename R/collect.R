@@ -26,9 +26,16 @@ collect.tbl_mill <- function(x, ...) {
 pull.tbl_mill <- function(.data, var = -1, name = NULL, ...) {
   var <- enquo(var)
   name <- enquo(name)
+  choose <- remember_last(function(names) {
+    pick <- function(quo) tidyselect::vars_pull(names, !!quo)
+    with_mill_errors(c(pick(var), if (!quo_is_null(name)) pick(name)), quote(pull()))
+  })
+  known <- step_of(.data)$frame
+  if (!is.null(known)) {
+    choose(names(known$ids))
+  }
   with_guessed_frame(.data, whole = TRUE, function(frame) {
-    pick <- function(quo) frame$ids[[tidyselect::vars_pull(names(frame$ids), !!quo)]]
-    ids <- with_mill_errors(c(pick(var), if (!quo_is_null(name)) pick(name)), quote(pull()))
+    ids <- unname(frame$ids[choose(names(frame$ids))])
     data <- frame_data(frame, ids)
     if (length(ids) == 1) data[[1]] else set_names(data[[1]], data[[2]])
   })

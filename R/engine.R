@@ -34,7 +34,8 @@ is_news <- function(run, message) {
 open_cursor <- function(frame, ids = frame$ids, frugal = frame$run$frugal) {
   run <- frame$run
   plan <- frame_plan(frame, ids)
-  cursor <- engine(.Call(wrap__rust_open, plan, frame$con$settings, frugal), run)
+  settings <- c(frame$con$settings, list(progress = row_counter(frame), profile = run$profile))
+  cursor <- engine(.Call(wrap__rust_open, plan, settings, frugal), run)
   run$cursors[[length(run$cursors) + 1L]] <- cursor
   cursor
 }

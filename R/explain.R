@@ -45,12 +45,16 @@ step_lines <- function(step) {
     lines$depth <- lines$depth + 1L
     lines
   })
-  call <- as.call(c(
-    step$call[[1]] %||% quote(verb),
-    lapply(step$quos, function(quo) quo_squash(abridge(quo, 64L)))
-  ))
-  in_r <- step$calls_r || !all(vapply(step$quos, looks_native, NA))
   note <- if (!step$calls_r) ", planned when its input is known"
-  line <- data_frame(depth = 0L, in_r = in_r, text = paste0(deparse1(call), note))
+  line <- data_frame(depth = 0L, in_r = step_needs_r(step), text = paste0(step_text(step), note))
   vec_rbind(!!!others, line)
+}
+
+step_text <- function(step) {
+  args <- lapply(step$quos, function(quo) quo_squash(abridge(quo, 64L)))
+  deparse1(as.call(c(step$call[[1]] %||% quote(verb), args)))
+}
+
+step_needs_r <- function(step) {
+  step$calls_r || !all(vapply(step$quos, looks_native, NA))
 }

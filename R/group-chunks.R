@@ -45,12 +45,14 @@ all_chunks <- function(frame, names) {
 }
 
 # The results of `each(rows, key)` for a batch of groups.
-map_chunks <- function(groups, each, what = "`.f`") {
+map_chunks <- function(groups, each, run, what = "`.f`") {
+  count <- group_counter(run, groups)
   keys <- vec_chop(groups$keys)
   results <- vector("list", length(keys))
   withCallingHandlers(
     for (i in seq_along(keys)) {
       results[i] <- list(forceAndCall(2, each, groups$rows[[i]], keys[[i]]))
+      if (!is.null(count)) count()
     },
     error = function(cnd) udf_abort(cnd, what, keys[[i]], groups$rows[[i]])
   )

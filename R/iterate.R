@@ -32,12 +32,14 @@ mill_iterate <- function(.data, .step, .until = NULL, .times = 100) {
   check_count(.times, min = 0, max = if (is.null(.until)) 2^53 else Inf)
   outer <- the$loop
   on.exit(the$loop <- outer)
+  progress <- local_progress(query = FALSE)
   loop <- new_environment(list(start = the$steps, kept = list(), round = 0))
   new <- compute.tbl_mill(.data)
   con <- step_of(new)$con
   the$loop <- loop
   while (loop$round < .times) {
     loop$round <- loop$round + 1
+    show_round(progress, loop$round)
     loop$kept <- Filter(function(entry) entry$round == loop$round - 1, loop$kept)
     old <- new
     new <- in_round(.step(old), "`.step`", loop)

@@ -1,3 +1,7 @@
+#' @section Progress:
+#' In an interactive session, a query that takes more than two seconds shows a progress bar with
+#' its rows, groups or rounds. `options(millrace.progress = FALSE)` turns that off, and `TRUE` turns
+#' it on in scripts too. The option `cli.progress_show_after` sets the delay.
 #' @keywords internal
 #' @import rlang
 #' @import vctrs

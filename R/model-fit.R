@@ -18,6 +18,7 @@ reweight <- function(run_pass, fitted, start, control, triangular, check = ident
   }
   coefficients <- start
   for (iter in seq_len(control$maxit)) {
+    show_round(the$progress, iter)
     solution <- solve_squares(state$matrix, triangular, control$tolerance)
     if (is.null(solution)) {
       triangular <- TRUE

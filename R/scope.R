@@ -78,3 +78,9 @@ scope_select <- function(scope, quo, ...) {
   }
   set_names(names(among)[chosen$positions], names(chosen$positions))
 }
+
+# Keeps the columns `ids`, which have no names, until the verb ends.
+hold <- function(scope, ids) {
+  scope$frame$held <- c(scope$frame$held, unname(ids))
+  ids
+}

@@ -1,6 +1,9 @@
 # Translations of the functions behind `top_n()` and `fill()`.
 
 native("dplyr", "top_n_rank", "helper", function(.call, n, wt) {
+  if (.call$scope$frame$rowwise) {
+    decline("the table is rowwise")
+  }
   n <- constant_number(n, whole = FALSE)
   rank <- ir_rank("min_rank", unpack_columns(list(wt)), descending = n > 0)
   if (ir_kind(wt) == "character" && n > 0) {

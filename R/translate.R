@@ -6,7 +6,11 @@ max_depth <- 150L
 # A translated expression, or the condition that says why there is none.
 try_translate <- function(quo, scope) {
   scope$depth <- 0L
-  tryCatch(translate(quo, NULL, scope), mill_declined = identity)
+  ir <- tryCatch(translate(quo, NULL, scope), mill_declined = identity)
+  if (!is_ir(ir) && scope$depth <= max_depth) {
+    check_expression(quo, NULL, scope)
+  }
+  ir
 }
 
 translate <- function(expr, env, scope) {
@@ -69,7 +73,7 @@ translate_call <- function(expr, env, scope) {
   }
   .call <- list(name = entry$name, fn = fn, expr = expr, env = env, scope = scope)
   if (scope$frame$rowwise && entry$kind %in% c("summary", "window")) {
-    decline("the table is rowwise")
+    return(translate_by_row(entry, .call))
   }
   if (entry$quoted) {
     return(entry$translate(.call))

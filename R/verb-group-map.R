@@ -6,7 +6,8 @@ group_map.tbl_mill <- function(.data, .f, ..., .keep = FALSE) {
   with_frame(.data, function(frame) {
     frame <- settle(frame)
     names <- chunk_names(frame, .keep)
-    results <- drain(map_reader(chunk_reader(frame, names), function(x) map_chunks(x, each)))
+    map <- function(groups) map_chunks(groups, each, frame$run)
+    results <- drain(map_reader(chunk_reader(frame, names), map))
     results <- unlist(results, recursive = FALSE)
     if (length(results) > 0) {
       return(results)
@@ -98,7 +99,7 @@ bind_chunks <- function(frame, names, each, join, what = "`.f`") {
     results <- if (is.null(groups)) {
       list(call_without_groups(frame, names, each, what))
     } else {
-      map_chunks(groups, each, what)
+      map_chunks(groups, each, frame$run, what)
     }
     check_tables(results, groups$keys, what)
     values <- vec_rbind(!!!lapply(results, bare_tibble))

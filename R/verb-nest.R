@@ -26,6 +26,7 @@ nest.tbl_mill <- function(.data, ..., .by = NULL, .key = NULL, .names_sep = NULL
       })
     }
     makers <- Map(cell_maker, roles$inner, names(roles$inner))
+    vec_as_names(c(roles$outer, names(makers)), repair = "check_unique")
     as_tidied(nest_frame(scope_by(roles$frame, roles$outer), makers), frame)
   })
 }
@@ -56,7 +57,6 @@ nest_roles <- function(frame, quos, by, key) {
 # A maker has the `ids` of the columns in its cells, the list's `type`, and a function to `dress`
 # the tibble that is cut up.
 nest_frame <- function(scope, makers) {
-  vec_as_names(c(scope$by, names(makers)), repair = "check_unique")
   gathered <- gather_groups(scope)
   frame <- gathered$frame
   args <- unique(c(gathered$id, unlist(lapply(makers, .subset2, "ids"), use.names = FALSE)))
@@ -76,7 +76,7 @@ nest_frame <- function(scope, makers) {
   node <- list(op = "pick", ids = unname(ids), names = names(ids), args = args, callback = callback)
   label <- paste0("nest: make the cells of ", toString(names(ids)))
   frame <- add_node(frame, c(node, label = label), lapply(makers, .subset2, "type"))
-  frame$ids <- c(scope$by_ids, ids)
+  frame$ids <- replace(scope$by_ids, names(ids), ids)
   frame$held <- NULL
   set_groups(frame)
 }

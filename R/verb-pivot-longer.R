@@ -40,7 +40,7 @@ pivot_longer.tbl_mill <- function(
     stacks <- Map(stack, layout$stacks, names(layout$stacks))
     scope$frame$ids <- frame$ids[-chosen$positions]
     result <- lengthen(scope$frame, layout, stacks, slowest, values_drop_na)
-    names(result$ids) <- repair(names(result$ids))
+    names(result$ids) <- repair(names2(result$ids))
     as_tidied(result, frame)
   })
 }
@@ -77,20 +77,19 @@ stack_columns <- function(scope, names, transform, ptype) {
     ids[] <- Map(transform_column, ids, names, MoreArgs = list(scope = scope, fn = transform))
     ids <- unlist(ids)
   }
-  scope$frame <- settle(scope$frame, ids)
-  columns <- lapply(ids, ir_column, frame = scope$frame)
+  side <- new_side(scope$frame, set_names(ids, names %|% "NA"))
   if (is.null(transform)) {
-    columns[!present] <- list(ir_constant(NA))
+    side$types[!present] <- list(unspecified())
   }
-  types <- set_names(scope$frame$types[ids[present]], names[present])
-  type <- stacked_type(types, ptype)
+  if (!all(vapply(c(Filter(Negate(is_blank), side$types), list(ptype)), takes_logicals, NA))) {
+    side <- Reduce(find_blank, which(vapply(side$types, identical, NA, logical())), side)
+  }
+  scope$frame <- side$frame
+  columns <- lapply(ids, ir_column, frame = scope$frame)
+  columns[vapply(side$types, is_blank, NA)] <- list(ir_constant(NA))
+  type <- stacked_type(side$types, ptype)
   ids <- lower_columns(scope, unname(lapply(columns, ir_stackable, type)))
   list(ids = hold(scope, ids), type = type)
-}
-
-hold <- function(scope, ids) {
-  scope$frame$held <- c(scope$frame$held, unname(ids))
-  ids
 }
 
 transform_column <- function(id, name, scope, fn) {
@@ -104,10 +103,8 @@ transform_column <- function(id, name, scope, fn) {
 
 stacked_type <- function(types, ptype) {
   types <- lapply(types, empty_column)
-  # A logical column goes with any other if it turns out to be all `NA`.
-  others <- Filter(Negate(is_bare_logical), types)
-  type <- vec_ptype_common(!!!(if (length(others) > 0) others else types), .ptype = ptype)
-  vec_cast_common(!!!others, .to = type)
+  type <- vec_ptype_common(!!!types, .ptype = ptype)
+  vec_cast_common(!!!types, .to = type)
   type <- list_unchop(list(type, type), ptype = type)
   named <- !vapply(types, function(x) is.null(vec_names(x)), NA)
   if (any(named)) vec_set_names(type, character()) else type

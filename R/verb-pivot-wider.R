@@ -49,7 +49,7 @@ pivot_wider.tbl_mill <- function(
     table <- set_groups(reusable(settle(roles$frame)))
     labels <- frame_data(distinct_frame(keep_columns(table, roles$names)))
     result <- widen(table, roles, spec_of(labels, roles$values), rule)
-    names(result$ids) <- repair(names(result$ids))
+    names(result$ids) <- repair(names2(result$ids))
     result$attrs <- frame$attrs
     as_tidied(result, frame)
   })
@@ -70,6 +70,7 @@ wider_roles <- function(frame, quos) {
 }
 
 widen <- function(frame, roles, spec, rule) {
+  roles$values <- intersect(roles$values, spec$.value)
   unused <- compact(lapply(set_names(roles$unused), rule$unused))
   frame <- keep_columns(frame, unique(c(roles$ids, roles$names, roles$values, names(unused))))
   if (rule$expand && length(roles$ids) > 0) {

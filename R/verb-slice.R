@@ -25,11 +25,9 @@ slice_at <- function(scope, quos) {
   if (all(fixed | vapply(irs, summary, NA))) {
     return(slice_summaries(scope, irs, fixed, choose))
   }
+  as_places(lapply(Filter(function(ir) is_ir(ir) && ir_kind(ir) != "unknown", irs), `[[`, "type"))
   label <- toString(vapply(quos, as_label, ""))
   check_fallback(scope, label, "R chooses the rows")
-  for (quo in quos) {
-    hoist_udfs(quo, NULL, env_clone(scope))
-  }
   choose_in_r(scope, quo(base::list(!!!quos)), choose, label = label)
 }
 
@@ -264,7 +262,8 @@ as_pick <- function(quo, scope) {
   }
   args <- as.list(expr)[-1]
   columns <- vapply(args, is_symbol, NA, scope_names(scope)) & names2(args) == ""
-  if (all(columns) && !any(as.character(args) %in% scope$by)) quo(dplyr::pick(!!!args)) else quo
+  keys <- vapply(args, is_symbol, NA, scope$by)
+  if (all(columns) && !any(keys)) quo(dplyr::pick(!!!args)) else quo
 }
 
 ranked_places <- function(values, size, rule) {

@@ -84,6 +84,11 @@ summary_columns <- function(dot, scope) {
     }
   })
   if (!is.null(plan$ir)) {
+    if (plan$ir$level == per_row) {
+      # R may be asked for it by a later argument.
+      id <- hold(scope, lower_columns(scope, list(plan$ir)))
+      plan$ir <- ir_column(scope$frame, id)
+    }
     return(if (!is.null(plan$ir$type)) as_results(dot, plan$ir))
   }
   if (!is_live(scope$frame)) {

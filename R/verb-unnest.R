@@ -25,7 +25,7 @@ unnest.tbl_mill <- function(
     if (length(names) > 0) {
       result <- unnest_frame(result, lapply(set_names(names), ptypes), keep_empty, names_sep)
     }
-    names(result$ids) <- repair(names(result$ids))
+    names(result$ids) <- repair(names2(result$ids))
     result$attrs <- NULL
     # The keys of a rowwise table become its groups.
     frame$rowwise <- FALSE

@@ -120,6 +120,7 @@ await_tasks <- function(queue) {
   is_done <- function() !vapply(queue$flying, function(task) mirai::unresolved(task$mirai), NA)
   alone <- 0
   while (!wait_for(function() any(is_done()), 1)) {
+    draw_progress(queue$run$progress)
     connected <- worker_count(queue$pool)
     queue$workers <- max(queue$workers, connected)
     alone <- if (connected == 0) alone + 1 else 0
@@ -132,6 +133,10 @@ await_tasks <- function(queue) {
   tasks <- queue$flying[done]
   queue$flying <- queue$flying[!done]
   for (task in tasks) {
+    count <- group_counter(queue$run, task$chunk)
+    if (!is.null(count)) {
+      count(length(task$chunk$sizes))
+    }
     receive_task(queue, task)
   }
 }

@@ -18,6 +18,7 @@ test_that("group_nest() and nest_by() follow the groups", {
   expect_grouped_parity(\(df) group_nest(df))
   expect_grouped_parity(\(df) nest_by(df))
   expect_parity(\(df) group_nest(df, g, .key = "rows", keep = TRUE), scores)
+  expect_parity(\(df) nest_by(df, g, f, .key = "g"), scores)
   expect_parity(\(df) nest_by(df, f) |> mutate(n = nrow(data)), scores)
   expect_parity(\(df) nest_by(group_by(df, g), f), scores, fails = TRUE)
 })

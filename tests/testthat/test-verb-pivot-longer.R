@@ -19,6 +19,8 @@ test_that("columns are stacked in their common type", {
   expect_parity(\(df) longer(df, a:b), tibble(a = c(k = 1), b = 2))
   expect_parity(\(df) longer(summarise(df, q = quantile(w, 0.25), m = sum(w)), q:m), scores)
   expect_parity(\(df) longer(df, a:b), tibble(a = TRUE, b = "x"), fails = TRUE)
+  expect_parity(\(df) longer(filter(df, is.na(a)), a:b), tibble(a = c(TRUE, NA), b = "x"))
+  expect_error(longer(as_mill(tibble(a = TRUE, b = "x")), a:b), class = "millrace_error")
   expect_error(longer(as_mill(visits), !id), "x_2.*y_1", class = "millrace_error")
 })
 

@@ -15,6 +15,8 @@ test_that("values are spread over new columns", {
   expect_grouped_parity(\(df) wider(df, names_from = id, values_from = v), native = TRUE)
   expect_parity(\(df) wider(df, id_cols = g, names_from = id, values_from = c(l, f)), scores)
   expect_parity(\(df) wider(df, id_cols = id, names_from = l, values_from = w), scores)
+  expect_parity(\(df) wider(df, id_cols = c()), sales[0, ])
+  expect_parity(\(df) wider(df, values_fn = first), sales[0, ])
   expect_parity(\(df) wider(df, values_fill = "none"), sales, fails = TRUE)
   expect_error(wider(as_mill(sales), names_from = nope), class = "millrace_error")
 })

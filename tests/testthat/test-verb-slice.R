@@ -80,5 +80,6 @@ test_that("top-k is exact when its shortlist is thinned many times", {
 test_that("top_n() and top_frac() work", {
   expect_parity(\(df) top_n(group_by(df, g), 2, v), scores, native = TRUE)
   expect_parity(\(df) top_n(df, -2, w), scores, native = TRUE)
+  expect_parity(\(df) top_n(rowwise(df), 1, v), scores)
   expect_parity(\(df) top_frac(df, 0.3, w), scores)
 })

@@ -9,6 +9,7 @@ mod import;
 mod kernel;
 mod memory;
 mod model;
+mod profile;
 mod session;
 mod spec;
 
@@ -123,6 +124,7 @@ extendr_module! {
     use kernel;
     use memory;
     use model;
+    use profile;
     fn rust_store;
     fn rust_export;
     fn rust_open;

@@ -15,12 +15,13 @@ use std::sync::{LazyLock, Once};
 use crossbeam_channel::{Receiver, Sender, unbounded};
 use extendr_api::SEXP;
 use extendr_api::prelude::*;
-use millrace_engine::data::Batch;
+use millrace_engine::data::{Batch, Column};
 use millrace_engine::error::{Error, Result};
 use millrace_engine::exec::{Context, Settings, task};
 use millrace_engine::host::{Callback, Host};
 use millrace_engine::spec::Spec;
 
+use crate::profile::Recording;
 use crate::{export, import, memory};
 
 #[allow(improper_ctypes, reason = "`SEXP` points to an opaque type")]
@@ -126,7 +127,10 @@ fn release_dropped() {
     DROPPED.1.try_iter().for_each(drop);
 }
 
-struct Session;
+struct Session {
+    /// A function of a batch whose one value is the number of rows read.
+    progress: Option<Rc<dyn Callback>>,
+}
 
 impl Host for Session {
     fn poll(&self) -> Result<()> {
@@ -140,12 +144,25 @@ impl Host for Session {
         };
         checked.map(drop)
     }
+
+    fn shows_progress(&self) -> bool {
+        self.progress.is_some()
+    }
+
+    fn show_progress(&self, rows: usize) -> Result<()> {
+        let Some(progress) = &self.progress else { return Ok(()) };
+        let rows = Column::Double(vec![rows as f64].into());
+        progress.call(Some(Batch::positional(1, vec![rows]))).map(drop)
+    }
 }
 
 pub fn context(settings: &Spec) -> Result<Context> {
     let (threads, batch_rows) =
         (settings.get("threads").count()?, settings.get("batch_rows").count()?);
-    let context = Context::new(Settings { threads, batch_rows }, Rc::new(Session));
+    let session = Session { progress: settings.get("progress").callback().ok() };
+    let mut context = Context::new(Settings { threads, batch_rows }, Rc::new(session));
+    let recording = settings.get("profile").handle::<Recording>().ok();
+    context.profile = recording.map(|recording| recording.profile.clone());
     Ok(context.with_budget(memory::budget(settings)?))
 }
 

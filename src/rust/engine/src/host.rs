@@ -14,6 +14,15 @@ use crate::error::Result;
 pub trait Host {
     /// Gives the host a chance to stop the query. Called every few tens of milliseconds.
     fn poll(&self) -> Result<()>;
+
+    fn shows_progress(&self) -> bool {
+        false
+    }
+
+    /// Follows each poll, with the number of rows that the query's source has given.
+    fn show_progress(&self, _rows: usize) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// A function of the host. Batches cross with their columns numbered from 0.

@@ -13,6 +13,7 @@ pub mod host;
 pub mod io;
 pub mod keys;
 pub mod memory;
+pub mod meter;
 pub mod model;
 pub mod nodes;
 pub mod optimize;

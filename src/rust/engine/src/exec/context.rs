@@ -2,17 +2,21 @@
 
 use std::cell::Cell;
 use std::rc::Rc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, bounded};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use super::Stream;
 use super::task::{self, CancelOnDrop, Outcome};
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::keys::GroupCache;
 use crate::memory::Budget;
+use crate::meter::Meter;
+use crate::plan::Profile;
 
 const POLL_EVERY: Duration = Duration::from_millis(40);
 
@@ -29,14 +33,18 @@ pub struct Context {
     pub settings: Settings,
     pub budget: Budget,
     pub groups: Arc<GroupCache>,
+    pub profile: Option<Profile>,
     host: Rc<dyn Host>,
+    /// The rows that the source has given, if the host shows progress.
+    read: Arc<AtomicUsize>,
     polled: Rc<Cell<Instant>>,
 }
 
 impl Context {
     pub fn new(settings: Settings, host: Rc<dyn Host>) -> Self {
         let polled = Rc::new(Cell::new(Instant::now()));
-        Context { settings, budget: Budget::default(), groups: Arc::default(), host, polled }
+        let (budget, groups, read) = Default::default();
+        Context { settings, budget, groups, profile: None, host, read, polled }
     }
 
     pub fn with_budget(self, budget: Budget) -> Self {
@@ -49,7 +57,20 @@ impl Context {
             return Ok(());
         }
         self.polled.set(Instant::now());
-        self.host.poll()
+        self.host.poll()?;
+        self.host.show_progress(self.read.load(Relaxed))
+    }
+
+    /// Makes the rows of `source` the measure of the query's progress.
+    pub fn watch(&self, source: Stream) -> Stream {
+        if !self.host.shows_progress() {
+            return source;
+        }
+        let read = self.read.clone();
+        source.map(move |batch| {
+            read.fetch_add(batch.rows(), Relaxed);
+            Ok(batch)
+        })
     }
 
     /// Whether work on this many rows is cheaper to do than to hand over.
@@ -76,16 +97,16 @@ impl Context {
         work: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Result<Receiver<Outcome<T>>> {
         let (sender, receiver) = bounded(1);
-        let cancelled = Some(cancel.0.clone());
+        let (cancelled, meter) = (Some(cancel.0.clone()), Meter::current());
         // Sending fails only if the driver has lost interest.
-        let job = move || drop(sender.send(task::run(cancelled, work)));
+        let job = move || drop(sender.send(meter.charge(|| task::run(cancelled, work))));
         self.pool()?.spawn_fifo(Box::new(job) as Box<dyn FnOnce() + Send>);
         Ok(receiver)
     }
 
     pub(super) fn wait<T>(&self, receiver: &Receiver<Outcome<T>>) -> Result<T> {
         loop {
-            match receiver.recv_timeout(POLL_EVERY) {
+            match Meter::idle(|| receiver.recv_timeout(POLL_EVERY)) {
                 Ok(outcome) => return outcome.accept(),
                 Err(RecvTimeoutError::Timeout) => self.poll()?,
                 Err(RecvTimeoutError::Disconnected) => {
@@ -104,7 +125,8 @@ impl Context {
         if self.is_small(rows) {
             return work();
         }
-        self.pool()?.install(|| task::run(None, work)).accept()
+        let (pool, meter) = (self.pool()?, Meter::current());
+        Meter::idle(|| pool.install(|| meter.charge(|| task::run(None, work)))).accept()
     }
 
     /// One pool for each size, kept for the life of the process. Threads do not survive

@@ -10,6 +10,7 @@ use super::scheduler::{Pace, Scheduler};
 use super::task::{check, ranges};
 use crate::data::{Batch, Ids, check_addressable};
 use crate::error::Result;
+use crate::meter::Meter;
 
 /// Where a morsel pushes the batches that it makes.
 pub type Emit<'a> = &'a mut dyn FnMut(Batch) -> Result<()>;
@@ -28,7 +29,8 @@ pub enum Morsel {
 
 impl Morsel {
     pub fn pending(rows: usize, make: impl FnOnce(Emit) -> Result<()> + Send + 'static) -> Self {
-        Morsel::Pending { rows, make: Box::new(make) }
+        let meter = Meter::current();
+        Morsel::Pending { rows, make: Box::new(move |emit| meter.charge(|| make(emit))) }
     }
 
     pub(super) fn rows(&self) -> usize {
@@ -52,7 +54,7 @@ pub struct Stream {
 impl Stream {
     pub fn new(context: &Context, morsels: impl Iterator<Item = Result<Morsel>> + 'static) -> Self {
         let pace = Rc::new(Pace { frugal: Cell::new(false), calls_host: Cell::new(false) });
-        Stream { morsels: Box::new(morsels), stages: Vec::new(), pace, context: context.clone() }
+        Stream { morsels: charged(morsels), stages: Vec::new(), pace, context: context.clone() }
     }
 
     /// Streams rows that are in memory, without a copy.
@@ -93,7 +95,8 @@ impl Stream {
 
     /// Adds work that the pool does on each batch, in any order.
     pub fn map(mut self, stage: impl Fn(Batch) -> Result<Batch> + Send + Sync + 'static) -> Self {
-        self.stages.push(Arc::new(stage));
+        let meter = Meter::current();
+        self.stages.push(Arc::new(move |batch| meter.charge(|| stage(batch))));
         self
     }
 
@@ -135,7 +138,7 @@ impl Stream {
         I: Iterator<Item = Result<Morsel>> + 'static,
     {
         let (pace, context) = (self.pace.clone(), self.context.clone());
-        Stream { morsels: Box::new(stage(self.batches())), stages: Vec::new(), pace, context }
+        Stream { morsels: charged(stage(self.batches())), stages: Vec::new(), pace, context }
     }
 
     /// As [`Stream::in_order`], where each batch's task ends with `finish`.
@@ -148,7 +151,7 @@ impl Stream {
         I: Iterator<Item = Result<Morsel>> + 'static,
     {
         let (pace, context) = (self.pace.clone(), self.context.clone());
-        let morsels = Box::new(stage(Box::new(self.results(finish))));
+        let morsels = charged(stage(Box::new(self.results(finish))));
         Stream { morsels, stages: Vec::new(), pace, context }
     }
 
@@ -231,7 +234,8 @@ impl Stream {
         idle: bool,
         finish: impl Fn(Batch) -> Result<T> + Send + Sync + 'static,
     ) -> Scheduler<T> {
-        let stages = self.stages;
+        let (stages, meter) = (self.stages, Meter::current());
+        let finish = move |batch| meter.charge(|| finish(batch));
         let work = move |morsel| {
             let mut results = Vec::new();
             let mut emit = |batch| {
@@ -247,6 +251,14 @@ impl Stream {
         };
         Scheduler::new(self.context, self.morsels, Arc::new(work), self.pace, idle)
     }
+}
+
+/// Charges the making of morsels to the current meter.
+fn charged(
+    mut morsels: impl Iterator<Item = Result<Morsel>> + 'static,
+) -> Box<dyn Iterator<Item = Result<Morsel>>> {
+    let meter = Meter::current();
+    Box::new(std::iter::from_fn(move || meter.charge(|| morsels.next())))
 }
 
 /// Cuts a batch into morsels of at most `size` rows.

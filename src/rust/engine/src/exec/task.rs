@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rayon::prelude::*;
 
 use crate::error::{Error, Result};
+use crate::meter::Meter;
 
 #[derive(Default)]
 struct Scope {
@@ -103,7 +104,8 @@ pub fn par_map<I: Send, T: Send>(
 
 /// Not generic, so that rayon's machinery is compiled once.
 fn run_all(jobs: Vec<&mut (dyn FnMut() + Send)>) {
-    jobs.into_par_iter().for_each(|job| job());
+    let meter = Meter::current();
+    Meter::idle(|| jobs.into_par_iter().for_each(|job| meter.charge(job)));
 }
 
 /// Cuts `0..rows` into ranges of `size`. No rows give one empty range.

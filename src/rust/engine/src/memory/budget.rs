@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use crate::meter::Meter;
+
 /// Parts larger than this are no quicker to work on.
 const LARGEST_PART: usize = 1 << 30;
 
@@ -53,12 +55,12 @@ impl Budget {
 
     /// An empty reservation for the work of a query.
     pub fn for_work(&self) -> Reservation {
-        Reservation { budget: self.clone(), bytes: 0, stored: false }
+        Reservation { budget: self.clone(), bytes: 0, stored: false, meter: Meter::current() }
     }
 
     /// An empty reservation for a stored result. These get half at most, to leave room for work.
     pub fn for_storage(&self) -> Reservation {
-        Reservation { budget: self.clone(), bytes: 0, stored: true }
+        Reservation { budget: self.clone(), bytes: 0, stored: true, meter: Meter::current() }
     }
 }
 
@@ -74,6 +76,7 @@ pub struct Reservation {
     budget: Budget,
     bytes: usize,
     stored: bool,
+    meter: Meter,
 }
 
 impl Reservation {
@@ -89,12 +92,14 @@ impl Reservation {
         }
         ledger.stored.fetch_add(if self.stored { bytes } else { 0 }, Relaxed);
         self.bytes += bytes;
+        self.meter.reserve(bytes);
         true
     }
 
     /// Gives all its bytes back.
     pub fn clear(&mut self) {
         let (ledger, bytes) = (&self.budget.0, std::mem::take(&mut self.bytes));
+        self.meter.release(bytes);
         ledger.used.fetch_sub(bytes, Relaxed);
         ledger.stored.fetch_sub(if self.stored { bytes } else { 0 }, Relaxed);
     }

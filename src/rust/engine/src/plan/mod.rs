@@ -4,12 +4,15 @@
 
 mod explain;
 mod parse;
+mod profile;
 
 use std::any::Any;
 use std::sync::Arc;
 
 pub use explain::{Line, Names};
 pub use parse::{NodeEntry, SourceEntry};
+pub use profile::Profile;
+use profile::metered;
 
 use crate::data::{Id, Ids};
 use crate::error::Result;
@@ -90,16 +93,23 @@ impl Plan {
     pub fn open(mut self, context: &Context, frugal: bool) -> Result<Cursor> {
         crate::optimize::optimize(&mut self);
         let output = self.output.clone();
-        let stream = self.stream(context)?;
+        let stream = self.start(context, &|source| context.watch(source))?;
         let batches = if frugal { stream.frugal() } else { stream }.batches();
         Ok(Cursor::new(Box::new(batches.map(move |batch| batch?.relabel(&output, 0..)))))
     }
 
     /// Starts an optimised plan. Its batches have at least the `output` columns.
     pub fn stream(self, context: &Context) -> Result<Stream> {
-        let source = self.source.open(context)?;
-        self.steps
-            .into_iter()
-            .try_fold(source, |input, step| step.node.run(input, step.keep, context))
+        self.start(context, &|source| source)
+    }
+
+    fn start(self, context: &Context, watch: &dyn Fn(Stream) -> Stream) -> Result<Stream> {
+        let Plan { source, steps, names, .. } = self;
+        let text = context.profile.as_ref().map(|_| source.describe(&names));
+        let source = metered(context, false, text, |context| source.open(context))?;
+        steps.into_iter().try_fold(watch(source), |input, Step { node, keep }| {
+            let text = context.profile.as_ref().map(|_| node.describe(&names));
+            metered(context, node.calls_host(), text, |context| node.run(input, keep, context))
+        })
     }
 }

@@ -1,6 +1,7 @@
 //! Functions whose value in a row depends on that row alone.
 
 mod arithmetic;
+mod by_row;
 mod cast;
 mod choose;
 mod compare;
@@ -13,6 +14,7 @@ use crate::error::Result;
 
 pub(super) const MODULES: &[&[Entry<Scalar>]] = &[
     arithmetic::FUNCTIONS,
+    by_row::FUNCTIONS,
     cast::FUNCTIONS,
     choose::FUNCTIONS,
     compare::FUNCTIONS,
