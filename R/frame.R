@@ -6,6 +6,7 @@
 # groups, drop, rowwise, kept, attrs
 #                dplyr's grouping (see groups.R), and the data frame's other attributes.
 # rows           The number of rows, while they are still those of the source; else `NA`.
+# source_rows    The number of rows in the source, or `NA`.
 # stored         The stored column of each id of a table source.
 # held           Ids without a name that must survive `materialise()`, until the verb ends.
 # loose          Ids whose storage depends on the values, as an integer `sum()`'s does.
@@ -32,7 +33,7 @@ set_source <- function(frame, source, rows = NA, stored = NULL) {
   source$names <- id_names(frame, source$ids)
   frame$source <- source
   frame$nodes <- list()
-  frame$rows <- rows
+  frame$rows <- frame$source_rows <- rows
   frame$stored <- stored
   frame$heavy <- FALSE
   frame$once <- source$op %in% c("host", "cursor")

@@ -12,6 +12,7 @@ with_frame <- function(x, action, frugal = FALSE, whole = FALSE, call = caller_e
     # Results on the way that went to disk stay there until they are collected as garbage.
     if (bytes_on_disk() > before + least_garbage) gc(verbose = FALSE)
   })
+  run$progress <- local_progress()
   action(live_frame(step_of(x), run, frugal, whole))
 }
 
@@ -60,7 +61,7 @@ live_frame <- function(root, run, frugal = FALSE, whole = FALSE) {
     frame <- if (!is.null(step$primed)) {
       take_primed(step, run)
     } else if (changed[[i]]) {
-      bind_step(step$bind, frames[inputs[[i]]], step$call)
+      profile_step(step, run, bind_step(step$bind, frames[inputs[[i]]], step$call))
     } else {
       step$frame
     }

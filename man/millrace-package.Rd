@@ -8,6 +8,13 @@
 \description{
 Runs 'dplyr' pipelines on a parallel, streaming engine that gives the same answers as 'dplyr'. Calls that the engine cannot run exactly, such as the user's own functions, are evaluated by R as nodes of the same plan.
 }
+\section{Progress}{
+
+In an interactive session, a query that takes more than two seconds shows a progress bar with
+its rows, groups or rounds. \code{options(millrace.progress = FALSE)} turns that off, and \code{TRUE} turns
+it on in scripts too. The option \code{cli.progress_show_after} sets the delay.
+}
+
 \author{
 \strong{Maintainer}: The millrace authors \email{millrace@example.org} [copyright holder]
 

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use crate::error::{Error, Result};
+use crate::meter::Meter;
 
 const SMALLEST_FULL_FILE: usize = 64 << 20;
 
@@ -79,6 +80,7 @@ impl SpillFile {
         let start = self.size.fetch_add(bytes, Relaxed);
         ON_DISK.fetch_add(bytes, Relaxed);
         WRITTEN.fetch_add(bytes, Relaxed);
+        Meter::current().spill(bytes);
         let mut at = start;
         for part in parts {
             self.file.write_all_at(part, at as u64).map_err(|e| failed("write", &self.dir, &e))?;

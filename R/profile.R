@@ -1,0 +1,126 @@
+#' Where a query spends its time
+#'
+#' Runs the query, throws its result away, and measures each node of the plan.
+#'
+#' @param x A lazy table; for `plot()`, its profile.
+#' @param ... For `plot()`, arguments of [graphics::barplot()].
+#' @return A tibble of class `mill_profile`, with a row for each node in the order that rows flow:
+#'   * `node`: what it does. The nodes of a second input, such as a join's, are indented.
+#'   * `runs_in`: `"native"` or `"R"`.
+#'   * `rows`: the rows that it gave.
+#'   * `seconds`: the time that threads spent on it, without their waits. Threads work at once, so
+#'     these can add up to more than the attribute `elapsed`.
+#'   * `memory`: the most bytes that it held at once in the engine.
+#'   * `spilled`: the bytes that it wrote to disk.
+#'
+#'   `plot()` draws each node's time, and returns `x` invisibly.
+#' @export
+#' @examples
+#' library(dplyr)
+#' profile <- mill_seq(1e6) |>
+#'   mutate(g = id %% 100, x = sqrt(id)) |>
+#'   summarise(spread = mad(x), .by = g) |>
+#'   mill_profile()
+#' profile
+#' plot(profile)
+mill_profile <- function(x) {
+  step <- step_of(as_mill(x))
+  run <- new_run(quote(mill_profile()))
+  on.exit(end_run(run))
+  run$progress <- local_progress()
+  run$profile <- .Call(wrap__rust_profile)
+  started <- Sys.time()
+  read <- batch_reader(live_frame(step, run, whole = TRUE))
+  rows <- 0
+  charge(
+    run,
+    0,
+    "hand the result to R",
+    while (!is.null(data <- read())) {
+      rows <- rows + nrow(data)
+    }
+  )
+  elapsed <- as.double(Sys.time() - started, units = "secs")
+  lines <- engine(.Call(wrap__rust_readings, run$profile))
+  # A verb that R evaluates is no node of the engine's, and the next line counts its rows.
+  unseen <- lines$in_r & lines$rows == 0
+  columns <- list(
+    node = paste0(strrep("  ", lines$depth), lines$text),
+    runs_in = ifelse(lines$in_r, "R", "native"),
+    rows = c(utils::head(replace(lines$rows, unseen, NA), -1), rows)
+  )
+  columns <- c(columns, lines[c("seconds", "memory", "spilled")])
+  tibble::new_tibble(columns, elapsed = elapsed, class = "mill_profile")
+}
+
+# Evaluates `code`, and charges its time to the line `key` of the run's profile.
+charge <- function(run, key, text, code) {
+  work <- function(nothing) {
+    code
+    NULL
+  }
+  engine(.Call(wrap__rust_charge, run$profile, list(key = key, text = text, work = work)), run)
+  code
+}
+
+# Evaluates `frame`, the binding of `step`. In a profile, the step's work in R is charged to it.
+profile_step <- function(step, run, frame) {
+  if (is.null(run$profile) || !step_needs_r(step)) {
+    return(frame)
+  }
+  text <- step_text(step)
+  frame <- charge(run, step$serial, text, frame)
+  produce <- frame$source$callback
+  if (frame$source$op == "host" && length(frame$nodes) == 0) {
+    frame$source$callback <- function(nothing) charge(run, step$serial, text, produce(nothing))
+  }
+  frame
+}
+
+#' @export
+print.mill_profile <- function(x, ..., width = getOption("width")) {
+  if (!identical(names(x), c("node", "runs_in", "rows", "seconds", "memory", "spilled"))) {
+    return(NextMethod())
+  }
+  size <- function(bytes) {
+    format(structure(bytes, class = "object_size"), units = "auto", standard = "SI")
+  }
+  figures <- list(
+    rows = ifelse(is.na(x$rows), "", vapply(x$rows, format_rows, "")),
+    seconds = sprintf("%.3f", x$seconds),
+    memory = ifelse(x$memory > 0, vapply(x$memory, size, ""), ""),
+    spilled = ifelse(x$spilled > 0, vapply(x$spilled, size, ""), "")
+  )
+  align <- function(name, text) format(c(name, text), justify = "right")
+  figures <- inject(paste(!!!Map(align, names(figures), figures)))
+  nodes <- paste(format(sprintf("[%s]", x$runs_in), width = 8), x$node)
+  nodes <- cli::ansi_strip(cli::ansi_strtrim(nodes, max(width - nchar(figures[[1]]) - 1, 20)))
+  title <- sprintf("<millrace profile> %.3f s", attr(x, "elapsed"))
+  writeLines(trimws(paste(format(c(title, nodes)), figures), "right"))
+  invisible(x)
+}
+
+#' @rdname mill_profile
+#' @export
+plot.mill_profile <- function(x, ...) {
+  labels <- as.character(cli::ansi_strip(cli::ansi_strtrim(x$node, 44)))
+  colours <- c(native = "#0072B2", R = "#E69F00")
+  margin <- max(graphics::strwidth(labels, "inches", cex = 0.8)) + 0.3
+  old <- graphics::par(mai = c(0.9, min(margin, graphics::par("fin")[[1]] * 0.6), 0.5, 0.3))
+  on.exit(graphics::par(old))
+  defaults <- list(
+    height = rev(x$seconds),
+    names.arg = rev(labels),
+    col = rev(colours[x$runs_in]),
+    xlab = "Seconds, summed over threads",
+    horiz = TRUE,
+    las = 1,
+    border = NA,
+    cex.names = 0.8
+  )
+  do.call(graphics::barplot, utils::modifyList(defaults, list(...)))
+  corner <- graphics::par("usr")[c(2, 4)]
+  legend <- list(corner[[1]], corner[[2]], names(colours), fill = colours, border = NA, bty = "n")
+  inject(graphics::legend(!!!legend, horiz = TRUE, xjust = 1, yjust = 0, xpd = TRUE))
+  invisible(x)
+}
