@@ -58,11 +58,16 @@ stacked_types <- function(sides) {
   types <- as.list(vec_ptype_common(!!!lapply(sides, side_ptype)))[names(sides[[1]]$ids)]
   for (at in seq_along(types)) {
     if (any(vapply(sides, function(side) has_row_names(side$types[[at]]), NA))) {
-      attr(types[[at]], "mill_name") <- attr(types[[at]], "mill_gaps") <- NULL
-      types[[at]] <- vec_set_names(types[[at]], character())
+      types[[at]] <- with_own_names(types[[at]])
     }
   }
   types
+}
+
+# A type in which each value has a name of its own.
+with_own_names <- function(type) {
+  attr(type, "mill_name") <- attr(type, "mill_gaps") <- NULL
+  vec_set_names(type, character())
 }
 
 # Makes new columns of the given types, and gives the side their ids. Names keep their old ids.

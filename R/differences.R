@@ -15,6 +15,7 @@
 #' * Sums and means of doubles may differ in their last digits, because R adds in extended
 #'   precision. They agree to 1e-10 of the size of the inputs.
 #' * Text comes back in UTF-8.
+#' * A join on a logical key that is all `NA` works even if no row is left, where dplyr fails.
 #' * Where arithmetic combines `NA` with `NaN`, either may result, as in R itself.
 #'
 #' @section Limits:

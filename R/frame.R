@@ -10,6 +10,7 @@
 # stored         The stored column of each id of a table source.
 # held           Ids without a name that must survive `materialise()`, until the verb ends.
 # loose          Ids whose storage depends on the values, as an integer `sum()`'s does.
+# unsure, blank  Ids of a dry frame that `ifelse()` may leave logical; whether to suppose it does.
 # heavy, once    Running the plan twice would be costly; would be seen, or is impossible.
 # provisional    The plan is a sketch, and the verb must be bound again when the query runs.
 # con, run       The connection, and the current run. Without a run the frame is *dry*.

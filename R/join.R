@@ -95,7 +95,8 @@ key_type <- function(x, y, x_name, y_name) {
       )
     )
   })
-  type_of(vec_cast(x, common))
+  type <- type_of(vec_cast(x, common))
+  if (is.null(attr(x, "mill_name"))) type else with_own_names(type)
 }
 
 # The second table of a verb, as a lazy table on the first one's connection.

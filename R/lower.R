@@ -38,6 +38,7 @@ lower_column <- function(scope, ir, memo, label = "") {
   node$names <- if (nzchar(label)) label else paste0("#", id)
   scope$frame <- add_node(scope$frame, node, list(ir$type))
   scope$frame$loose <- c(scope$frame$loose, id[ir$loose])
+  scope$frame$unsure <- c(scope$frame$unsure, id[isTRUE(ir$unsure)])
   memo$irs <- c(memo$irs, list(ir))
   memo$ids <- c(memo$ids, id)
   id

@@ -88,13 +88,27 @@ add_step <- function(
 dry_frame <- function(inputs, bind, call) {
   frames <- lapply(inputs, .subset2, "frame")
   frame <- if (all(lengths(frames) > 0)) {
-    tryCatch(bind_step(bind, frames, call), mill_needs_data = function(cnd) NULL)
+    doubt <- function(cnd) if (binds_if_blank(bind, frames, call)) need_data(frames[[1]])
+    tryCatch(
+      withCallingHandlers(bind_step(bind, frames, call), millrace_error = doubt),
+      mill_needs_data = function(cnd) NULL
+    )
   }
   # Two costly inputs may have work in common, which a run does once.
   if (!is.null(frame) && sum(vapply(frames, function(x) x$heavy || x$once, NA)) > 1) {
     frame$provisional <- TRUE
   }
   frame
+}
+
+# `ifelse()` is logical if no row takes a branch. A verb that fails but for that waits for the rows.
+binds_if_blank <- function(bind, frames, call) {
+  frames <- lapply(frames, function(frame) {
+    frame$types[frame$unsure] <- list(logical())
+    frame$blank <- TRUE
+    frame
+  })
+  tryCatch(is.list(bind_step(bind, frames, call)), error = function(cnd) FALSE)
 }
 
 bind_step <- function(bind, frames, call) {

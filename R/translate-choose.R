@@ -158,6 +158,7 @@ native("base", "ifelse", "scalar", function(.call, test, yes, no) {
   })
   result <- ir_scalar("if_else", c(list(test), as_choices(branches, type)), type)
   result$widest <- if (!is.logical(type)) widest
+  result$unsure <- !is_live(.call$scope$frame)
   result
 })
 
@@ -187,7 +188,7 @@ taken_branches <- function(scope, test, ranks) {
   }
   if (!is_live(scope$frame)) {
     scope$frame <- as_provisional(scope$frame)
-    return(c(TRUE, TRUE))
+    return(rep(!isTRUE(scope$frame[["blank"]]), 2))
   }
   if (ranks[[1]] == ranks[[2]]) {
     return(rep(is_ever_true(scope, ir_not(ir_is_na(test))), 2))

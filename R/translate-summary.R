@@ -93,6 +93,9 @@ native("stats", "weighted.mean", "summary", function(.call, x, w, ..., na.rm = F
     decline("it has no weights")
   }
   require_kinds(list(x, w), number_kinds)
+  if (x$level != w$level) {
+    decline("its values and its weights differ in number")
+  }
   # Two integers multiply as integers, which may overflow.
   product <- ir_double(ir_scalar("*", list(x, w), x$type * w$type))
   w <- ir_double(w)

@@ -11,7 +11,10 @@ distinct.tbl_mill <- function(.data, ..., .keep_all = FALSE) {
       frame <- computed$frame
       keys <- c(setdiff(frame$groups, computed$names), computed$names)
     }
-    distinct_frame(keep_groups(if (.keep_all) frame else keep_columns(frame, keys)), keys)
+    distinct_frame(
+      keep_groups(keep_columns(frame, if (.keep_all) names(frame$ids) else keys)),
+      keys
+    )
   })
 }
 

@@ -25,6 +25,7 @@ on values come then. Use \code{\link[dplyr:compute]{dplyr::compute()}} to keep a
 \item Sums and means of doubles may differ in their last digits, because R adds in extended
 precision. They agree to 1e-10 of the size of the inputs.
 \item Text comes back in UTF-8.
+\item A join on a logical key that is all \code{NA} works even if no row is left, where dplyr fails.
 \item Where arithmetic combines \code{NA} with \code{NaN}, either may result, as in R itself.
 }
 }

@@ -126,6 +126,12 @@ chain_departure <- function(chain, n, settings) {
   if (expected$warned && anyDuplicated(names(chain$verbs[[n]]), incomparables = "")) {
     actual$warned <- TRUE
   }
+  # dplyr accepts a logical key that is all `NA`, and then trips over it if no row is left.
+  if (
+    !is.null(expected$error) && grepl("`out[merge]", conditionMessage(expected$error), fixed = TRUE)
+  ) {
+    return(NULL)
+  }
   departure(actual, expected)
 }
 

@@ -154,3 +154,8 @@ test_that("random joins agree with dplyr", {
     expect_equal(unlist(lapply(rep(cons, 25), check)), character())
   }
 })
+
+test_that("a key that quantile() named gives no name to the rows of `y`", {
+  join <- \(x, y) full_join(summarise(x, k = quantile(k, 0.5)), y, by = "k")
+  expect_parity(join, tibble(k = c(1, 2, 3)), tibble(k = c(2, 5)))
+})

@@ -58,3 +58,11 @@ test_that("subsetting a rowwise table puts its keys in the order of the columns"
   expect_parity(\(df) head(df, 1), df)
   expect_parity(\(df) rename(df, d = c), df)
 })
+
+test_that("an ifelse() that no row takes is logical for later verbs", {
+  label <- \(df, least) mutate(df, y = ifelse(x > least, "big", NA))
+  expect_parity(\(df) mutate(label(df, 5), z = y + 1), tibble(x = 1:2))
+  expect_parity(\(df) mutate(label(df, 1), z = y + 1), tibble(x = 1:2), fails = TRUE)
+  query <- label(as_mill(tibble(x = 1:2, s = "a")), 1)
+  expect_error(mutate(query, z = s + 1), class = "millrace_type_error")
+})
