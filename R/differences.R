@@ -10,6 +10,16 @@
 #' * Each distinct warning is given once in a query. Messages are not worded as dplyr's are.
 #' * `nrow()` is `NA` where finding it would mean reading files or calling your functions.
 #'
+#' @section Verbs:
+#' * Of tidyr, `pivot_longer()`, `pivot_wider()`, `nest()`, `unnest()`, `drop_na()`, `replace_na()`
+#'   and `fill()` run in the engine. `complete()`, `expand()`, `extract()`, `gather()`,
+#'   `separate()`, `separate_rows()`, `spread()`, `uncount()` and `unite()` run in R, so the table
+#'   must fit in memory. Those that are not generics, such as `unnest_wider()`, take only data
+#'   frames: call them in [mill_apply()].
+#' * `x[i, ]` is an error if `i` has missing values or rows past the end, and `x[i, j] <-` always is.
+#' * If a rowwise table turns out to have no rows, `min()` and `max()` of its cells do not warn, and
+#'   integers stay integers.
+#'
 #' @section Values:
 #' * A result is always a tibble, without row names.
 #' * Sums and means of doubles may differ in their last digits, because R adds in extended

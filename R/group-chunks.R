@@ -30,9 +30,9 @@ empty_column <- function(type) {
 }
 
 # All of a live frame as a tibble with its grouping, if that fits in the memory limit.
-whole_table <- function(frame) {
+whole_table <- function(frame, label = "An ungrouped table's function") {
   scope <- new_scope(set_groups(frame))
-  scope$label <- "An ungrouped table's function"
+  scope$label <- label
   dress(frame_data(within_limit(scope, frame$ids), frame$ids), frame)
 }
 

@@ -18,6 +18,20 @@ on values come then. Use \code{\link[dplyr:compute]{dplyr::compute()}} to keep a
 }
 }
 
+\section{Verbs}{
+
+\itemize{
+\item Of tidyr, \code{pivot_longer()}, \code{pivot_wider()}, \code{nest()}, \code{unnest()}, \code{drop_na()}, \code{replace_na()}
+and \code{fill()} run in the engine. \code{complete()}, \code{expand()}, \code{extract()}, \code{gather()},
+\code{separate()}, \code{separate_rows()}, \code{spread()}, \code{uncount()} and \code{unite()} run in R, so the table
+must fit in memory. Those that are not generics, such as \code{unnest_wider()}, take only data
+frames: call them in \code{\link[=mill_apply]{mill_apply()}}.
+\item \code{x[i, ]} is an error if \code{i} has missing values or rows past the end, and \verb{x[i, j] <-} always is.
+\item If a rowwise table turns out to have no rows, \code{min()} and \code{max()} of its cells do not warn, and
+integers stay integers.
+}
+}
+
 \section{Values}{
 
 \itemize{
