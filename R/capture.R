@@ -78,7 +78,7 @@ string_readers <- c("glue", "str_glue", "get", "get0", "mget", "parse", "across"
 names_in_strings <- function(expr) {
   parts <- unlist(lapply(calls_in(expr, TRUE), function(call) as.list(unclass(call))), FALSE)
   strings <- as.character(unlist(Filter(is.character, parts)))
-  unlist(regmatches(strings, gregexpr("[[:alpha:].][[:alnum:]._]{0,255}", strings)))
+  unlist(regmatches(strings, gregexpr("[\\p{L}.][\\p{L}\\p{N}._]{0,255}", strings, perl = TRUE)))
 }
 
 assigned_names <- function(expr) {

@@ -6,9 +6,11 @@ mod hash;
 mod number;
 mod order;
 mod ranges;
+mod spans;
 
 pub use digits::real_bits;
 pub use groups::{GroupCache, Groups, Members};
 pub use hash::hash_rows;
 pub use order::{Buckets, Direction, SortKey, order, order_by};
 pub use ranges::Work;
+pub use spans::Span;

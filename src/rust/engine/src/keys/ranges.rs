@@ -22,8 +22,8 @@ struct Chunk {
     batch: Batch,
     /// Where each range starts, and the last one ends.
     starts: Vec<usize>,
-    /// Where each row went.
-    places: Vec<u32>,
+    /// Where each row came from, if results are to go back there.
+    order: Vec<u32>,
 }
 
 struct Division<'a> {
@@ -32,10 +32,16 @@ struct Division<'a> {
     ranges: Vec<Range<usize>>,
     /// None, if the rows are in runs already.
     chunks: Vec<Chunk>,
+    restores: bool,
 }
 
 impl<'a> Division<'a> {
-    fn new(groups: &'a Groups, batch: &'a Batch, pays: bool) -> Result<Option<Self>> {
+    fn new(
+        groups: &'a Groups,
+        batch: &'a Batch,
+        pays: bool,
+        restores: bool,
+    ) -> Result<Option<Self>> {
         let pays = groups.rows() >= 4 * CHUNK_ROWS && (pays || groups.in_runs());
         if groups.count() < 2 || !Path::GroupRanges.taken(pays) {
             return Ok(None);
@@ -43,7 +49,7 @@ impl<'a> Division<'a> {
         let size = Path::GroupRanges.piece(CHUNK_ROWS).max(groups.rows() / MOST_RANGES);
         let shift = groups.count().div_ceil(SLOTS).next_power_of_two().trailing_zeros();
         let ranges = balanced(groups, shift, size);
-        let mut division = Division { groups, batch, ranges, chunks: Vec::new() };
+        let mut division = Division { groups, batch, ranges, chunks: Vec::new(), restores };
         if !groups.in_runs() {
             division.chunks = division.spread(shift, size)?;
         }
@@ -55,24 +61,14 @@ impl<'a> Division<'a> {
         for (at, range) in (0_u16..).zip(&self.ranges) {
             range_of.resize(range.end.div_ceil(1 << shift), at);
         }
-        let range_of = |id: u32| range_of[(id >> shift) as usize] as usize;
         par_map(ranges(self.groups.rows(), size), |rows| {
             let ids = &self.groups.ids()[rows.clone()];
-            let mut starts = vec![0; self.ranges.len() + 1];
-            ids.iter().for_each(|&id| starts[range_of(id) + 1] += 1);
-            (1..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
-            let (mut next, mut order) = (starts.clone(), vec![0; ids.len()]);
-            let place = |(&id, row)| {
-                let at = &mut next[range_of(id)];
-                order[*at] = row;
-                *at += 1;
-                *at as u32 - 1
-            };
-            let places = ids.iter().zip(0..ids.len() as u32).map(place).collect();
+            let bins: Vec<_> = ids.iter().map(|&id| range_of[(id >> shift) as usize]).collect();
+            let (order, starts) = by_bin(&bins, self.ranges.len());
             let mut batch = self.batch.slice(rows).take(&order);
             let ids = order.iter().map(|&row| ids[row as usize] as i32);
             batch.set(GROUP, Column::Integer(ids.collect()));
-            Ok(Chunk { batch, starts, places })
+            Ok(Chunk { batch, starts, order: if self.restores { order } else { Vec::new() } })
         })
     }
 
@@ -109,16 +105,34 @@ impl<'a> Division<'a> {
             return Column::concat(results);
         }
         let (results, mut read) = (Column::unify(results)?, vec![0; results.len()]);
-        let jobs = self.chunks.into_iter().map(|Chunk { starts, places, .. }| {
+        let jobs = self.chunks.into_iter().map(|Chunk { starts, order, .. }| {
             let parts = results.iter().zip(&mut read).zip(starts.windows(2));
             let parts = parts.map(|((result, read), ends)| {
                 let start = std::mem::replace(read, *read + ends[1] - ends[0]);
                 result.slice(start..*read)
             });
-            (Vec::from_iter(parts), places)
+            (Vec::from_iter(parts), order)
         });
-        Column::concat(&par_map(jobs, |(parts, places)| Ok(Column::concat(&parts)?.take(&places)))?)
+        Column::concat(&par_map(jobs, |(parts, order)| {
+            let mut places = vec![0; order.len()];
+            (0..).zip(order).for_each(|(place, row)| places[row as usize] = place);
+            Ok(Column::concat(&parts)?.take(&places))
+        })?)
     }
+}
+
+/// The rows in the order of their bins; and where each bin starts, and the last one ends.
+fn by_bin(bins: &[u16], count: usize) -> (Vec<u32>, Vec<usize>) {
+    let mut next = vec![0_u32; count + 1];
+    bins.iter().for_each(|&bin| next[bin as usize + 1] += 1);
+    (1..=count).for_each(|at| next[at] += next[at - 1]);
+    let (starts, mut order) = (next.iter().map(|&at| at as usize).collect(), vec![0; bins.len()]);
+    for (row, &bin) in bins.iter().enumerate() {
+        let at = next[bin as usize];
+        next[bin as usize] = at + 1;
+        order[at as usize] = row as u32;
+    }
+    (order, starts)
 }
 
 /// Ranges of whole slots that have about `size` rows each, to judge by a sample.
@@ -143,7 +157,7 @@ pub type Work<'a, T> = &'a (dyn Fn(&Batch, &Groups) -> Result<T> + Sync);
 impl Groups {
     /// Does `work` that gives a row for each group: in ranges, if that `pays` for many rows.
     pub fn summarise(&self, batch: &Batch, pays: bool, work: Work<Batch>) -> Result<Batch> {
-        match Division::new(self, batch, pays)? {
+        match Division::new(self, batch, pays, false)? {
             Some(division) => Batch::concat(&division.map(work)?),
             None => work(batch, self),
         }
@@ -151,7 +165,9 @@ impl Groups {
 
     /// As [`Groups::summarise`], for work that gives a value for each row.
     pub fn transform(&self, batch: &Batch, pays: bool, work: Work<Column>) -> Result<Column> {
-        let Some(division) = Division::new(self, batch, pays)? else { return work(batch, self) };
+        let Some(division) = Division::new(self, batch, pays, true)? else {
+            return work(batch, self);
+        };
         let results = division.map(work)?;
         division.restore(&results)
     }

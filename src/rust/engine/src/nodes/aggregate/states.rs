@@ -9,17 +9,16 @@ use std::sync::Arc;
 use super::Aggregate;
 use crate::data::{Batch, Column, Id};
 use crate::error::Result;
-use crate::exec::task::{par_map, ranges};
+use crate::exec::task::par_map;
 use crate::exec::{Context, Morsel, Stream};
 use crate::fast::Path;
-use crate::keys::Groups;
+use crate::keys::{Groups, Span};
 use crate::memory::{Spool, by_key, chunks, footprint, numbered};
 
-/// Reducing rows pays if they have this many for each group.
+/// Reducing a batch pays if it has this many rows for each group.
 const ROWS_PER_GROUP: usize = 16;
-/// How many batches, and how many spans, may wait for a merge.
+/// How many batches may always wait for a merge.
 const WAITING_BATCHES: usize = 64;
-const WAITING_SPANS: usize = 8;
 
 /// The ids of states follow those of any plan. Each call has room for this many.
 const FIRST_STATE: Id = 1 << 30;
@@ -44,6 +43,10 @@ impl Part {
 
 fn batches(parts: &[Part]) -> Vec<Batch> {
     parts.iter().map(|part| part.batch().clone()).collect()
+}
+
+fn rows(parts: &[Part]) -> usize {
+    parts.iter().map(|part| part.batch().rows()).sum()
 }
 
 fn state_ids(call: usize) -> std::ops::Range<Id> {
@@ -101,24 +104,16 @@ impl Aggregate {
         }
     }
 
-    /// The fewest rows like these that are worth reducing apart.
-    fn span(&self, parts: &[Part]) -> Result<usize> {
-        let raw: Vec<_> =
-            parts.iter().filter(|part| part.is_raw()).map(|part| part.batch().clone()).collect();
-        if raw.is_empty() {
-            return Ok(1);
-        }
-        Ok(Path::ReduceSpans.piece(ROWS_PER_GROUP * Groups::estimate(&raw, &self.keys)?.max(1)))
+    fn span(&self, parts: &[Part]) -> Result<Span> {
+        let raw = parts.iter().filter(|part| part.is_raw()).map(|part| part.batch().clone());
+        Span::of(&Vec::from_iter(raw), &self.keys)
     }
 
-    /// Cuts parts into runs of raw rows, of at least a span if possible, and single reduced ones.
+    /// Cuts parts into spans of raw rows, and single reduced ones.
     fn spans<'a>(&self, parts: &'a [Part]) -> Result<Vec<&'a [Part]>> {
-        let span = if Path::ReduceSpans.taken(true) { self.span(parts)? } else { usize::MAX };
-        let cut = |run: &'a [Part]| {
-            let rows: usize = run.iter().map(|part| part.batch().rows()).sum();
-            ranges(run.len(), run.len().div_ceil((rows / span).max(1))).map(move |at| &run[at])
-        };
-        Ok(parts.chunk_by(|a, b| a.is_raw() && b.is_raw()).flat_map(cut).collect())
+        let span = self.span(parts)?;
+        let runs = parts.chunk_by(|a, b| a.is_raw() && b.is_raw());
+        Ok(runs.flat_map(|run| span.cut(run, rows(run))).collect())
     }
 
     fn merge_parts(&self, parts: Vec<Part>) -> Result<Batch> {
@@ -139,6 +134,19 @@ impl Aggregate {
         self.finish(self.merge_parts(parts)?)
     }
 
+    /// Merging states takes several times their size, and more rows must have room to wait.
+    fn is_too_large(&self, bytes: usize, context: &Context) -> bool {
+        let budget = &context.budget;
+        !self.keys.is_empty() && bytes > budget.part_bytes() && !budget.for_work().grow(6 * bytes)
+    }
+
+    /// Whether the states of the raw rows are sure to be too large, so that making them is no use.
+    fn outgrows(&self, parts: &[Part], context: &Context) -> Result<bool> {
+        let Some(raw) = parts.iter().find(|part| part.is_raw()) else { return Ok(false) };
+        let each = self.reduce(&raw.batch().slice(0..1))?.bytes();
+        Ok(self.is_too_large(each * self.span(parts)?.groups().min(rows(parts)), context))
+    }
+
     pub(super) fn of_states(self: Arc<Self>, input: Stream) -> Result<Stream> {
         let (context, this) = (input.context().clone(), self.clone());
         let (batch_rows, part_bytes) = (context.settings.batch_rows, context.budget.part_bytes());
@@ -156,33 +164,34 @@ impl Aggregate {
             let pressed = !reservation.grow(footprint(part.batch())) && bytes > part_bytes;
             parts.push(part);
             if waiting > due {
-                due = due.max((WAITING_SPANS * self.span(&parts)?).min(2 * waiting));
+                due = due.max(self.span(&parts)?.patience(batch_rows).min(2 * waiting));
             }
             if pressed || waiting > due {
+                reservation.clear();
+                if self.outgrows(&parts, &context)? {
+                    return self.spilled(parts, input, &context);
+                }
                 let this = self.clone();
                 let merged = context.offload(waiting, move || this.merge_parts(parts))?;
-                reservation.clear();
-                // As many rows again must have room to wait, or merging would take all the time.
-                if !context.budget.for_work().grow(2 * footprint(&merged))
-                    && (merged.bytes() > part_bytes && !self.keys.is_empty())
-                {
-                    return self.spilled(merged, input, &context);
-                }
-                _ = reservation.grow(footprint(&merged));
                 (waiting, bytes) = (0, 0);
                 due = (WAITING_BATCHES * batch_rows).max(4 * merged.rows());
+                let spills = self.is_too_large(merged.bytes(), &context);
                 parts = vec![Part::Reduced(merged)];
+                if spills {
+                    return self.spilled(parts, input, &context);
+                }
+                // States that are small enough are kept even if other work has taken the budget.
+                _ = reservation.grow(footprint(parts[0].batch()));
             }
         }
         parts.extend(empty.filter(|_| parts.is_empty()));
-        let rows = parts.iter().map(|part| part.batch().rows()).sum();
-        let result = context.offload(rows, move || self.finish_parts(parts))?;
+        let result = context.offload(rows(&parts), move || self.finish_parts(parts))?;
         Ok(Stream::of_batch(&context, result).keeping(reservation))
     }
 
     fn spilled(
         self: Arc<Self>,
-        merged: Batch,
+        parts: Vec<Part>,
         rest: impl Iterator<Item = Result<Part>> + 'static,
         context: &Context,
     ) -> Result<Stream> {
@@ -197,8 +206,8 @@ impl Aggregate {
                 })
             }
         };
-        let rest = rest.map(move |part| part.map(&morsel));
-        let states = Stream::new(context, [Ok(Morsel::Ready(merged))].into_iter().chain(rest));
+        let morsels = parts.into_iter().map(Ok).chain(rest).map(move |part| part.map(&morsel));
+        let states = Stream::new(context, morsels);
         by_key(numbered(states), &self.keys, self.order(), |part: Spool| {
             let mut merged = None;
             for chunk in chunks(part.stream(context), context.budget.part_bytes()) {

@@ -8,13 +8,13 @@ use std::sync::Arc;
 use super::each_of;
 use crate::data::{Batch, Column, Id, Ids};
 use crate::error::Result;
+use crate::exec::task::par_map;
 use crate::exec::{Batches, Context, Stream, split};
-use crate::keys::{Groups, SortKey};
+use crate::keys::{Groups, SortKey, Span};
+use crate::memory::footprint;
 use crate::plan::{Names, Node};
 use crate::spec::Spec;
 
-/// The rows looked at to tell whether a batch has few enough groups to be thinned alone.
-const SAMPLE_ROWS: usize = 2048;
 /// How many batches' worth of rows may wait to be thinned, and may be on the list.
 const WAITING_BATCHES: usize = 16;
 const LISTED_BATCHES: usize = 32;
@@ -88,23 +88,27 @@ impl Shortlist {
         })
     }
 
-    /// Whether each row stays.
-    fn select(&self, groups: &Groups, words: &[u64]) -> Vec<bool> {
+    /// The rows that stay, in order.
+    fn select(&self, groups: &Groups, words: &[u64]) -> Vec<u32> {
         let (ids, mut leaders) = (groups.ids(), Leaders::new(groups.count(), self.n));
-        let admit = |&row: &usize| leaders.admit(ids[row] as usize, words[row], self.ties);
-        let admitted: Vec<usize> = if self.descending && self.by.is_none() {
-            (0..groups.rows()).rev().filter(admit).collect()
-        } else {
-            (0..groups.rows()).filter(admit).collect()
+        let mut stay = Vec::new();
+        let admit = |(row, (&id, &word)): (usize, (&u32, &u64))| {
+            if leaders.admit(id as usize, word, self.ties) {
+                stay.push(row as u32);
+            }
         };
-        let mut stays = vec![false; groups.rows()];
-        for row in admitted {
-            stays[row] = words[row] <= leaders.bars[ids[row] as usize];
+        if self.descending && self.by.is_none() {
+            ids.iter().zip(words).enumerate().rev().for_each(admit);
+        } else {
+            ids.iter().zip(words).enumerate().for_each(admit);
         }
+        stay.retain(|&row| words[row as usize] <= leaders.bars[ids[row as usize] as usize]);
         if self.firsts {
-            groups.first().iter().for_each(|&row| stays[row as usize] = true);
+            stay.extend(groups.first());
         }
-        stays
+        stay.sort();
+        stay.dedup();
+        stay
     }
 
     /// The rows of consecutive batches that stay. Only keys are joined up to find them.
@@ -122,18 +126,26 @@ impl Shortlist {
             Some(id) => SortKey::new(whole(id)?, self.descending).words()?,
             None => vec![0; rows],
         };
-        let mut stays = self.select(&groups, &words).into_iter();
+        let (stay, mut start) = (self.select(&groups, &words), 0);
         let kept = batches.iter().map(|batch| {
-            let rows = (0..batch.rows() as u32).zip(&mut stays).filter(|(_, stays)| *stays);
-            batch.take(&rows.map(|(row, _)| row).collect::<Vec<_>>())
+            let end = start + batch.rows() as u32;
+            let [from, to] = [start, end].map(|edge| stay.partition_point(|&row| row < edge));
+            let rows: Vec<_> = stay[from..to].iter().map(|row| row - start).collect();
+            start = end;
+            batch.take(&rows)
         });
         Batch::concat(&kept.collect::<Vec<_>>())
     }
 
+    fn thin_in_spans(&self, batches: &[Batch], rows: usize) -> Result<Batch> {
+        let spans = Span::of(batches, &self.keys)?.cut(batches, rows);
+        let mut thinned = par_map(spans, |span| self.thin(span))?;
+        if thinned.len() == 1 { Ok(thinned.swap_remove(0)) } else { self.thin(&thinned) }
+    }
+
     fn thin_alone(&self, batch: Batch) -> Result<Batch> {
-        let sample = batch.slice(0..batch.rows().min(SAMPLE_ROWS)).get_all(&self.keys)?;
-        let groups = Groups::by(&sample, batch.rows().min(SAMPLE_ROWS))?.count();
-        if batch.rows() == 0 || groups > SAMPLE_ROWS / 2 {
+        let groups = Groups::estimate(std::slice::from_ref(&batch), &self.keys)?;
+        if batch.rows() == 0 || (batch.rows() > 1 << 12 && 16 * groups > batch.rows()) {
             return Ok(batch);
         }
         let thinned = self.thin(std::slice::from_ref(&batch))?;
@@ -147,22 +159,31 @@ impl Shortlist {
         let thin = |held: Vec<Batch>| {
             let (this, rows) = (self.clone(), held.iter().map(Batch::rows).sum());
             context.offload(rows, move || {
-                let thinned = if rows == 0 { held[0].clone() } else { this.thin(&held)? };
+                let thinned =
+                    if rows == 0 { held[0].clone() } else { this.thin_in_spans(&held, rows)? };
                 drop(held);
                 Ok(thinned.trimmed())
             })
         };
-        let (mut held, mut listed, mut waiting) = (Vec::new(), 0, 0);
+        let least = WAITING_BATCHES * batch_rows;
+        let (mut held, mut waiting, mut due) = (Vec::new(), 0, least);
+        let mut reservation = context.budget.for_work();
         for batch in input {
             let batch = batch?;
             waiting += batch.rows().max(batch_rows / 16);
+            let pressed = !reservation.grow(footprint(&batch)) && waiting > least;
             held.push(batch);
-            if waiting > (WAITING_BATCHES * batch_rows).max(2 * listed) {
+            if waiting > due {
+                let patience = Span::of(&held, &self.keys)?.patience(batch_rows);
+                due = due.max(patience.min(2 * waiting));
+            }
+            if pressed || waiting > due {
                 let list = thin(held)?;
                 if list.rows() > LISTED_BATCHES * batch_rows {
                     return Ok(Some(list));
                 }
-                (listed, waiting) = (list.rows(), 0);
+                (waiting, due) = (0, least.max(2 * list.rows()));
+                reservation.clear();
                 held = vec![list];
             }
         }
