@@ -40,6 +40,15 @@ calls_in <- function(expr, in_quosures = FALSE) {
 
 # rlang's takes time with the square of the depth. A label never shows what lies this deep.
 as_label <- function(x) {
+  # A short call is its own label, and rlang takes a millisecond to find that out.
+  call <- if (is_quosure(x)) quo_get_expr(x) else x
+  names <- if (is.call(call)) all.names(call)
+  if (length(names) %in% 1:24 && !any(names %in% c("~", ".data"))) {
+    text <- deparse(call, 60L, nlines = 2L)
+    if (length(text) == 1 && nchar(text, "bytes") < 50) {
+      return(text)
+    }
+  }
   rlang::as_label(if (is.call(x) && length(all.names(x)) > 64) abridge(x, 64L) else x)
 }
 

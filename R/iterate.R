@@ -94,15 +94,29 @@ loop_inputs <- function(inputs, loop) {
 
 # What stands for `step` in every round. `key` recognises a step that each round makes anew.
 kept_step <- function(step, key, loop, eager) {
-  key <- key %||% step$serial
+  stored <- is_exact(step) && step$frame$source$op == "table" && length(step$frame$nodes) == 0
+  keep_in_loop(loop, key %||% step$serial, if (stored) step else cache_step(step, eager))
+}
+
+# Where the engine keeps the hash table of the join `node`, if its second table is a kept one.
+loop_shelf <- function(node, loop) {
+  is_source <- function(entry) {
+    is.environment(entry$value) && identical(entry$value$frame$source, node$side$source)
+  }
+  if (node$side$source$op == "table" && any(vapply(loop$kept, is_source, NA))) {
+    keep_in_loop(loop, node[c("side", "on")], engine(.Call(wrap__rust_shelf)))
+  }
+}
+
+# The value kept under `key`, or else `value`. It is dropped after a round that does not ask for it.
+keep_in_loop <- function(loop, key, value) {
   at <- Position(function(entry) identical(entry$key, key, num.eq = FALSE), loop$kept)
   if (is.na(at)) {
     at <- length(loop$kept) + 1L
-    stored <- is_exact(step) && step$frame$source$op == "table" && length(step$frame$nodes) == 0
-    loop$kept[[at]] <- list(key = key, step = if (stored) step else cache_step(step, eager))
+    loop$kept[[at]] <- list(key = key, value = value)
   }
   loop$kept[[at]]$round <- loop$round
-  loop$kept[[at]]$step
+  loop$kept[[at]]$value
 }
 
 # The same for two frames that give the same rows. A data frame gets new handles each time that it

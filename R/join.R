@@ -53,6 +53,7 @@ plan_join <- function(
     faults = names(faults),
     report = if (length(faults) > 0) fault_reporter(faults, call)
   )
+  node$shelf <- if (!is.null(the$loop)) loop_shelf(node, the$loop)
   list(x = x, y = y, node = node, types = types)
 }
 

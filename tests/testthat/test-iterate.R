@@ -39,6 +39,23 @@ test_that("a function on a table that no round changes runs once", {
   expect_equal(seen$rows, 12)
 })
 
+test_that("a kept hash table serves rounds that read other columns of it", {
+  fixed <- tibble(k = c("a", "b"), p = 1:2, q = c(10, 20))
+  rounds <- new.env()
+  rounds$n <- 0
+  step <- function(state) {
+    rounds$n <- rounds$n + 1
+    column <- c("p", "p", "q", "p")[[rounds$n]]
+    transmute(left_join(state, fixed, by = "k"), k, v = v + .data[[column]])
+  }
+  until <- function(new, old) {
+    rounds$shelves <- c(rounds$shelves, Filter(\(x) !is.environment(x$value), the$loop$kept))
+    rounds$n == 4
+  }
+  expect_equal(pull(mill_iterate(tibble(k = c("b", "a"), v = 0), step, until)), c(26, 13))
+  expect_length(unique(lapply(rounds$shelves, `[[`, "value")), 1)
+})
+
 test_that("a file that no round changes is read once", {
   path <- withr::local_tempfile(fileext = ".parquet")
   arrow::write_parquet(tibble(k = c(1L, 1L, 2L)), path)

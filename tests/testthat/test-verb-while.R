@@ -29,6 +29,38 @@ test_that("square roots and Collatz steps are those of a plain loop", {
   expect_loop(collatz, n != 1, n = if_else(n %% 2 == 0, n / 2, 3 * n + 1), steps = steps + 1L)
 })
 
+test_that("loops of plain arithmetic give the same on registers as off them", {
+  withr::local_seed(1)
+  odd <- c(NA, NaN, Inf, -0.5, 0, 1e300, 2^53)
+  data <- tibble(
+    x = sample(c(odd, -20:40, runif(60, -9, 9)), 700, TRUE),
+    y = sample(c(odd, -20:40), 700, TRUE),
+    i = sample(c(NA, -50:50, .Machine$integer.max), 700, TRUE),
+    b = sample(c(NA, rep(c(TRUE, FALSE), 9)), 700, TRUE),
+    left = sample(c(0:3, 0:3, 12L), 700, TRUE)
+  )
+  bodies <- list(
+    alist(x = (x + y) / 4 - x^2 * 0.1, y = y / 3),
+    alist(x = x %% y + y %/% x, i = i %/% left + i %% -7L),
+    alist(i = -abs(i * 999L) * 0L + i * 999L, x = 1 / (i * 0L)),
+    alist(x = sqrt(floor(x)) + ceiling(y), y = pmin(y, i) - pmax(x, 2)),
+    alist(b = !b | (x >= y & i < 3L) | (x == 0) != (i <= y), i = i + b),
+    alist(x = if_else(b, y, x), old = i, i = ifelse(x > 0, left, i)),
+    alist(old = x, x = y, y = old)
+  )
+  for (body in bodies) {
+    for (times in c(Inf, 5)) {
+      loop <- mill_while(data, left > 0L & i != 7L, left = left - 1L, !!!body, .times = times)
+      results <- lapply(c(TRUE, FALSE), function(taken) {
+        local_fast_paths(taken, "loop_lanes")
+        outcome(collect(loop))
+      })
+      expect_s3_class(results[[1]]$value, "tbl_df")
+      expect_true(identical(results[[1]], results[[2]]), label = deparse1(body))
+    }
+  }
+})
+
 test_that("rows keep their order across strips", {
   result <- mill_seq(5000) |>
     mutate(left = id %% 7L, done = 0L) |>

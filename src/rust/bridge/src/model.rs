@@ -1,11 +1,15 @@
-//! The passes over a table that fit a model.
+//! What loops need: the passes that fit a model, and a place for work that rounds share.
+
+use std::rc::Rc;
 
 use extendr_api::prelude::*;
 use millrace_engine::model::pass;
+use millrace_engine::nodes::combine::shelf::Shelf;
 use millrace_engine::plan::Plan;
+use millrace_engine::spec::Spec;
 
 use crate::session::{context, entry};
-use crate::spec::parse;
+use crate::spec::{handle, parse};
 
 /// Folds the rows of a plan into a `matrix`, and `totals` with their `names`.
 #[extendr]
@@ -18,7 +22,14 @@ fn rust_model_pass(plan: Robj, settings: Robj, model: Robj) -> Robj {
     })
 }
 
+/// An empty shelf for a join's hash table.
+#[extendr]
+fn rust_shelf() -> Robj {
+    entry(|| Ok(handle(Spec::Handle(Rc::new(Shelf::default())))))
+}
+
 extendr_module! {
     mod model;
     fn rust_model_pass;
+    fn rust_shelf;
 }

@@ -41,6 +41,8 @@ paths! {
     SortBuckets = "sort_buckets",
     /// A sort under a limit drops rows as it goes.
     TopK = "top_k",
+    /// A row-wise loop of plain arithmetic runs on registers.
+    LoopLanes = "loop_lanes",
     /// Loops use the CPU's wide registers.
     Simd = "simd",
 }

@@ -71,7 +71,8 @@ impl Factor {
                 out.iter_mut().zip(&values[rows]).for_each(|(out, &x)| *out = f(*out, x));
             }
             Input::Places(places) => {
-                let coded = places[rows].iter().map(|&place| self.coding[place as usize]);
+                let coding = &self.coding[..];
+                let coded = places[rows].iter().map(|&place| coding[place as usize]);
                 out.iter_mut().zip(coded).for_each(|(out, x)| *out = f(*out, x));
             }
         }

@@ -4,6 +4,7 @@ use std::f64::consts::TAU;
 
 use libm::lgamma;
 
+use super::vector::{all, dot, ln, set};
 use crate::error::{Error, Result};
 use crate::spec::Spec;
 
@@ -35,7 +36,13 @@ pub struct Response {
 
 #[inline(always)]
 fn y_log_ratio(y: f64, mu: f64) -> f64 {
-    if y == 0.0 { 0.0 } else { y * (y / mu).ln() }
+    let value = y * ln(y / mu);
+    if y == 0.0 { 0.0 } else { value }
+}
+
+#[inline(always)]
+pub fn is_binary(y: &[f64]) -> bool {
+    all(y, |y| (y == 0.0) | (y == 1.0))
 }
 
 impl Family {
@@ -51,6 +58,7 @@ impl Family {
         Ok(Family { variance, quasi: spec.get("quasi").flag() })
     }
 
+    #[inline(always)]
     pub fn allows(self, row: Response) -> bool {
         row.y.is_finite()
             && match self.variance {
@@ -63,6 +71,7 @@ impl Family {
     }
 
     /// Whether a row that should hold a count does not.
+    #[inline(always)]
     pub fn is_fractional(self, row: Response) -> bool {
         let off = |count: f64| (count - count.round_ties_even()).abs();
         match self.variance {
@@ -73,6 +82,7 @@ impl Family {
     }
 
     /// The mean that the first round starts from.
+    #[inline(always)]
     pub fn start(self, Response { y, trials, .. }: Response) -> f64 {
         match (self.variance, self.quasi) {
             (Variance::Binomial, false) => (trials * y + 0.5) / (trials + 1.0),
@@ -85,39 +95,75 @@ impl Family {
     }
 
     #[inline(always)]
-    pub fn accepts(self, mu: f64) -> bool {
+    pub fn accepts(self, means: &[f64]) -> bool {
         match self.variance {
             Variance::Constant => true,
             Variance::Cube if !self.quasi => true,
-            Variance::Binomial => (mu > 0.0) & (mu < 1.0),
-            _ => (mu > 0.0) & mu.is_finite(),
+            Variance::Binomial => all(means, |mu| (mu > 0.0) & (mu < 1.0)),
+            _ => all(means, |mu| (mu > 0.0) & mu.is_finite()),
         }
     }
 
+    /// How far a probability or a rate is from a limit of its range.
     #[inline(always)]
-    pub fn variance_at(self, mu: f64) -> f64 {
+    pub fn margin(self, mu: f64) -> f64 {
         match self.variance {
-            Variance::Constant => 1.0,
-            Variance::Binomial => mu * (1.0 - mu),
+            Variance::Binomial => mu.min(1.0 - mu),
             Variance::Linear => mu,
-            Variance::Square => mu * mu,
-            Variance::Cube => mu * mu * mu,
+            _ => f64::INFINITY,
         }
     }
 
-    /// The deviance of a row of weight one.
     #[inline(always)]
-    pub fn deviance(self, y: f64, mu: f64) -> f64 {
+    pub fn variances(self, mu: &[f64], out: &mut [f64]) {
         match self.variance {
-            Variance::Constant => (y - mu) * (y - mu),
-            Variance::Binomial => 2.0 * (y_log_ratio(y, mu) + y_log_ratio(1.0 - y, 1.0 - mu)),
-            Variance::Linear => 2.0 * (y_log_ratio(y, mu) - (y - mu)),
-            Variance::Square => {
-                let ratio = if y == 0.0 { 1.0 } else { y } / mu;
-                (2.0 * ((y - mu) / mu - ratio.ln())).clamp(0.0, f64::INFINITY)
-            }
-            Variance::Cube => (y - mu) * (y - mu) / (y * mu * mu),
+            Variance::Constant => out.fill(1.0),
+            Variance::Binomial => set(out, mu, mu, |mu, _| mu * (1.0 - mu)),
+            Variance::Linear => out.copy_from_slice(mu),
+            Variance::Square => set(out, mu, mu, |mu, _| mu * mu),
+            Variance::Cube => set(out, mu, mu, |mu, _| mu * mu * mu),
         }
+    }
+
+    /// The deviance of some rows. It overwrites `each`.
+    #[inline(always)]
+    pub fn deviance(self, y: &[f64], mu: &[f64], weights: &[f64], each: &mut [f64]) -> f64 {
+        match self.variance {
+            Variance::Constant => set(each, y, mu, |y, mu| (y - mu) * (y - mu)),
+            Variance::Binomial if is_binary(y) => set(
+                each,
+                y,
+                mu,
+                #[inline(always)]
+                |y, mu| -2.0 * ln(if y == 1.0 { mu } else { 1.0 - mu }),
+            ),
+            Variance::Binomial => set(
+                each,
+                y,
+                mu,
+                #[inline(always)]
+                |y, mu| 2.0 * (y_log_ratio(y, mu) + y_log_ratio(1.0 - y, 1.0 - mu)),
+            ),
+            Variance::Linear => set(
+                each,
+                y,
+                mu,
+                #[inline(always)]
+                |y, mu| 2.0 * (y_log_ratio(y, mu) - (y - mu)),
+            ),
+            Variance::Square => set(
+                each,
+                y,
+                mu,
+                #[inline(always)]
+                |y, mu| {
+                    let ratio = if y == 0.0 { 1.0 } else { y } / mu;
+                    (2.0 * ((y - mu) / mu - ln(ratio))).clamp(0.0, f64::INFINITY)
+                },
+            ),
+            Variance::Cube => set(each, y, mu, |y, mu| (y - mu) * (y - mu) / (y * mu * mu)),
+        }
+        dot(each, weights)
     }
 
     /// A row's share of the log-likelihood. `scale` is the deviance for each unit of weight, or

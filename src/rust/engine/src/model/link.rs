@@ -2,6 +2,7 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, PI, TAU};
 
+use super::vector::{all, exp, ln};
 use crate::error::{Error, Result};
 use crate::spec::Spec;
 
@@ -51,7 +52,8 @@ fn normal_quantile(p: f64) -> f64 {
 fn logistic(eta: f64) -> (f64, f64) {
     let beyond = eta.abs() > LOGIT_LIMIT;
     let limit = if eta < 0.0 { TINY } else { 1.0 / TINY };
-    let odds = if beyond { limit } else { eta.exp() };
+    let odds = exp(eta);
+    let odds = if beyond { limit } else { odds };
     let other = 1.0 / (1.0 + odds);
     (odds * other, if beyond { TINY } else { odds * other * other })
 }
@@ -74,11 +76,12 @@ impl Link {
     }
 
     /// The linear predictor for a mean.
-    pub fn eta(self, mu: f64) -> f64 {
+    #[inline(always)]
+    fn eta(self, mu: f64) -> f64 {
         match self {
             Link::Identity => mu,
-            Link::Log => mu.ln(),
-            Link::Logit => (mu / (1.0 - mu)).ln(),
+            Link::Log => ln(mu),
+            Link::Logit => ln(mu / (1.0 - mu)),
             Link::Probit => normal_quantile(mu),
             Link::Cauchit => (PI * (mu - 0.5)).tan(),
             Link::Cloglog => (-(1.0 - mu).ln()).ln(),
@@ -91,11 +94,11 @@ impl Link {
 
     /// The mean for a linear predictor, and its derivative.
     #[inline(always)]
-    pub fn mean(self, eta: f64) -> (f64, f64) {
+    fn mean(self, eta: f64) -> (f64, f64) {
         match self {
             Link::Identity => (eta, 1.0),
             Link::Log => {
-                let mu = eta.exp().max(TINY);
+                let mu = exp(eta).max(TINY);
                 (mu, mu)
             }
             Link::Logit => logistic(eta),
@@ -124,12 +127,48 @@ impl Link {
         }
     }
 
+    /// Runs `work` with a constant for each common link, which lets its loops be vectorised.
     #[inline(always)]
-    pub fn accepts(self, eta: f64) -> bool {
-        eta.is_finite()
-            & match self {
-                Link::Sqrt | Link::InverseSquare | Link::Power(_) => eta > 0.0,
-                Link::Inverse => eta != 0.0,
+    fn specialised(self, mut work: impl FnMut(Link)) {
+        match self {
+            Link::Identity => work(Link::Identity),
+            Link::Log => work(Link::Log),
+            Link::Logit => work(Link::Logit),
+            other => work(other),
+        }
+    }
+
+    /// Replaces means by their linear predictors.
+    #[inline(always)]
+    pub fn to_predictors(self, values: &mut [f64]) {
+        self.specialised(
+            #[inline(always)]
+            |link| {
+                for value in &mut *values {
+                    *value = link.eta(*value);
+                }
+            },
+        );
+    }
+
+    #[inline(always)]
+    pub fn means(self, eta: &[f64], mu: &mut [f64], slope: &mut [f64]) {
+        self.specialised(
+            #[inline(always)]
+            |link| {
+                for ((mu, slope), &eta) in mu.iter_mut().zip(&mut *slope).zip(eta) {
+                    (*mu, *slope) = link.mean(eta);
+                }
+            },
+        );
+    }
+
+    #[inline(always)]
+    pub fn accepts(self, eta: &[f64]) -> bool {
+        all(eta, f64::is_finite)
+            && match self {
+                Link::Sqrt | Link::InverseSquare | Link::Power(_) => all(eta, |eta| eta > 0.0),
+                Link::Inverse => all(eta, |eta| eta != 0.0),
                 _ => true,
             }
     }

@@ -3,10 +3,14 @@
 
 mod design;
 mod family;
+mod hosted;
 mod link;
+mod native;
 mod pass;
 mod squares;
+mod strip;
 mod totals;
+mod vector;
 
 pub use pass::{Folded, pass};
 pub use totals::Totals;

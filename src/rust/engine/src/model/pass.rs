@@ -4,28 +4,26 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::design::{Input, Product, Variable};
-use super::family::{Family, Response, Variance};
+use super::family::Family;
+use super::hosted::ask_host;
 use super::link::Link;
+use super::native::Native;
 use super::squares::Squares;
+use super::strip::Strip;
 use super::totals::Totals;
-use crate::data::{Batch, Column, Id};
+use crate::data::Batch;
 use crate::error::Result;
 use crate::exec::task::{check, ranges};
-use crate::exec::{Context, Morsel, Stream};
-use crate::functions::vectorised;
-use crate::host::Callback;
+use crate::exec::{Context, Stream};
 use crate::optimize::optimize;
 use crate::plan::Plan;
 use crate::spec::Spec;
 
-/// A strip of the model matrix stays in the CPU's cache from its making to its cross products.
 const STRIP_ROWS: usize = 256;
-/// Columns on their way to and from the host have ids from here, which no plan reaches.
-const HOST_IDS: Id = Id::MAX - 16;
 
 pub struct Folded {
     pub totals: Totals,
-    squares: Squares,
+    pub(super) squares: Squares,
 }
 
 impl Folded {
@@ -36,94 +34,32 @@ impl Folded {
 }
 
 /// What the last pass needs, to judge the fit.
-struct Review {
+pub struct Review {
     /// The coefficients that the last round took its weights from.
-    previous: Option<Vec<f64>>,
+    pub previous: Option<Vec<f64>>,
     /// The mean of the null model, unless the offset gives it.
-    null_mean: Option<f64>,
-    scale: f64,
+    pub null_mean: Option<f64>,
+    pub scale: f64,
     /// Some row has several trials. Otherwise the likelihood reads the weights as trials.
-    grouped: bool,
-    pearson: bool,
+    pub grouped: bool,
+    pub pearson: bool,
 }
 
-struct Pass {
-    variables: Vec<Variable>,
-    x: Vec<Product>,
+pub struct Pass {
+    pub variables: Vec<Variable>,
+    pub x: Vec<Product>,
     /// One column, or successes and failures.
-    y: Vec<Product>,
-    weights: Product,
-    offsets: Vec<Product>,
+    pub y: Vec<Product>,
+    pub weights: Product,
+    pub offsets: Vec<Product>,
     /// Without them, means start from the responses.
-    coefficients: Option<Vec<f64>>,
+    pub coefficients: Option<Vec<f64>>,
     /// How many columns of `x` the next round fits.
-    fitted: usize,
-    triangular: bool,
+    pub fitted: usize,
+    pub triangular: bool,
     /// Whether to check and count the responses.
-    survey: bool,
-    review: Option<Review>,
-}
-
-/// Scratch space: some rows, column by column.
-#[derive(Default)]
-struct Strip {
-    rows: usize,
-    /// The model matrix, and a spare column.
-    x: Vec<f64>,
-    y: Vec<f64>,
-    weights: Vec<f64>,
-    trials: Vec<f64>,
-    offset: Vec<f64>,
-    eta: Vec<f64>,
-    mu: Vec<f64>,
-    slope: Vec<f64>,
-    /// The square root of each working weight.
-    root: Vec<f64>,
-    /// The working response.
-    z: Vec<f64>,
-}
-
-impl Strip {
-    fn resize(&mut self, rows: usize, columns: usize) {
-        self.rows = rows;
-        self.x.resize(rows * (columns + 1), 0.0);
-        let Strip { y, weights, trials, offset, eta, mu, slope, root, z, .. } = self;
-        for column in [y, weights, trials, offset, eta, mu, slope, root, z] {
-            column.resize(rows, 0.0);
-        }
-    }
-
-    #[inline(always)]
-    fn response(&self, row: usize) -> Response {
-        Response { y: self.y[row], weight: self.weights[row], trials: self.trials[row] }
-    }
-
-    fn predict(&mut self, coefficients: &[f64]) {
-        self.eta.copy_from_slice(&self.offset);
-        vectorised(
-            #[inline(always)]
-            || {
-                for (column, &b) in self.x.chunks(self.rows).zip(coefficients) {
-                    self.eta.iter_mut().zip(column).for_each(|(eta, &x)| *eta += b * x);
-                }
-            },
-        );
-    }
-
-    /// Weights the first `fitted` columns and the working response, and adds them to `squares`.
-    fn fold(&mut self, fitted: usize, squares: &mut Squares) {
-        let values = &mut self.x[..self.rows * (fitted + 1)];
-        values[self.rows * fitted..].copy_from_slice(&self.z);
-        vectorised(
-            #[inline(always)]
-            || {
-                for column in values.chunks_mut(self.rows) {
-                    column.iter_mut().zip(&self.root).for_each(|(x, &root)| *x *= root);
-                }
-            },
-        );
-        squares.add(values, self.rows);
-    }
+    pub survey: bool,
+    pub review: Option<Review>,
 }
 
 fn numbers(spec: &Spec) -> Result<Option<Vec<f64>>> {
@@ -159,13 +95,13 @@ impl Pass {
         })
     }
 
-    fn empty(&self) -> Folded {
+    pub fn empty(&self) -> Folded {
         let columns = if self.review.is_some() { 0 } else { self.fitted + 1 };
         Folded { totals: Totals::default(), squares: Squares::new(columns, self.triangular) }
     }
 
     /// Loads each strip of a batch in turn. Failures, if there are any, are left in `trials`.
-    fn for_each_strip(
+    pub fn for_each_strip(
         &self,
         batch: &Batch,
         mut visit: impl FnMut(&mut Strip, Range<usize>),
@@ -192,171 +128,6 @@ impl Pass {
         }
         Ok(())
     }
-}
-
-/// A pass whose family the engine knows.
-struct Native {
-    pass: Pass,
-    family: Family,
-    link: Link,
-}
-
-impl Native {
-    fn fold(&self, batch: &Batch) -> Result<Folded> {
-        let mut folded = self.pass.empty();
-        self.pass.for_each_strip(batch, |strip, _| {
-            // Summed by strip and then by batch, so that rounding errors stay small.
-            let mut totals = Totals::default();
-            self.read_responses(strip);
-            if self.pass.survey {
-                self.survey(strip, &mut totals);
-            }
-            self.place(strip, self.pass.coefficients.as_deref());
-            self.find_means(strip);
-            if let Some(review) = &self.pass.review {
-                self.review(strip, review, &mut totals);
-            } else {
-                self.reweight(strip, &mut totals);
-                strip.fold(self.pass.fitted, &mut folded.squares);
-            }
-            folded.totals.merge(&totals);
-        })?;
-        Ok(folded)
-    }
-
-    fn read_responses(&self, strip: &mut Strip) {
-        if self.family.variance != Variance::Binomial {
-            return;
-        }
-        let rows = strip.y.iter_mut().zip(&mut strip.weights).zip(&mut strip.trials);
-        for ((y, weight), trials) in rows {
-            if self.pass.y.len() == 2 {
-                *trials += *y;
-                *y = if *trials == 0.0 { 0.0 } else { *y / *trials };
-                *weight *= *trials;
-            } else {
-                *trials = *weight;
-                *y = if *weight == 0.0 { 0.0 } else { *y };
-            }
-        }
-    }
-
-    fn survey(&self, strip: &Strip, totals: &mut Totals) {
-        totals.rows += strip.rows as f64;
-        for row in (0..strip.rows).map(|row| strip.response(row)) {
-            totals.weighted_rows += f64::from(row.weight != 0.0);
-            totals.weight += row.weight;
-            totals.weighted_y += row.weight * row.y;
-            totals.negative_weights += f64::from(row.weight < 0.0);
-            totals.bad_responses += f64::from(!self.family.allows(row));
-            totals.fractional += f64::from(self.family.is_fractional(row));
-            totals.grouped += f64::from(row.trials > 1.0);
-        }
-    }
-
-    /// Sets the linear predictor.
-    fn place(&self, strip: &mut Strip, coefficients: Option<&[f64]>) {
-        if let Some(coefficients) = coefficients {
-            return strip.predict(coefficients);
-        }
-        for row in 0..strip.rows {
-            strip.eta[row] = self.link.eta(self.family.start(strip.response(row)));
-        }
-    }
-
-    fn find_means(&self, strip: &mut Strip) {
-        for ((mu, slope), &eta) in strip.mu.iter_mut().zip(&mut strip.slope).zip(&strip.eta) {
-            (*mu, *slope) = self.link.mean(eta);
-        }
-    }
-
-    /// Sets the working weights and response.
-    fn reweight(&self, strip: &mut Strip, totals: &mut Totals) {
-        for row in 0..strip.rows {
-            let Response { y, weight, .. } = strip.response(row);
-            let (eta, mu, slope) = (strip.eta[row], strip.mu[row], strip.slope[row]);
-            totals.deviance += weight * self.family.deviance(y, mu);
-            totals.invalid += f64::from(!(self.link.accepts(eta) & self.family.accepts(mu)));
-            (strip.root[row], strip.z[row]) = if weight > 0.0 && slope != 0.0 {
-                let working = weight * slope * slope / self.family.variance_at(mu);
-                (working.sqrt(), eta - strip.offset[row] + (y - mu) / slope)
-            } else {
-                (0.0, 0.0)
-            };
-        }
-    }
-
-    fn review(&self, strip: &mut Strip, review: &Review, totals: &mut Totals) {
-        self.place(strip, review.previous.as_deref());
-        let margin = |mu: f64| match self.family.variance {
-            Variance::Binomial => mu.min(1.0 - mu),
-            Variance::Linear => mu,
-            _ => f64::INFINITY,
-        };
-        for row in 0..strip.rows {
-            let (mut response, mu) = (strip.response(row), strip.mu[row]);
-            let Response { y, weight, .. } = response;
-            if !review.grouped {
-                response.trials = weight;
-            }
-            let null_mean = review.null_mean.unwrap_or_else(|| self.link.mean(strip.offset[row]).0);
-            totals.deviance += weight * self.family.deviance(y, mu);
-            totals.null_deviance += weight * self.family.deviance(y, null_mean);
-            totals.log_likelihood += self.family.log_likelihood(response, mu, review.scale);
-            totals.extreme += f64::from(margin(mu) < 10.0 * f64::EPSILON);
-            if weight > 0.0 && (review.pearson || margin(mu) < 1e-3) {
-                let (before, slope) = self.link.mean(strip.eta[row]);
-                let residual = (y - mu) / strip.slope[row] * slope;
-                totals.pearson += weight * residual * residual / self.family.variance_at(before);
-                totals.receding += f64::from(margin(mu) < (margin(before) / 1.5).min(1e-3));
-            }
-        }
-    }
-}
-
-impl Pass {
-    /// Adds what the host's family needs: the response, failures, weights, offset, and the linear
-    /// predictors now and in the last round. Those that do not exist hold anything.
-    fn for_host(&self, mut batch: Batch) -> Result<Batch> {
-        let previous = self.review.as_ref().and_then(|review| review.previous.as_ref());
-        let mut columns: [Vec<f64>; 6] = Default::default();
-        self.for_each_strip(&batch, |strip, _| {
-            let given = [&strip.y, &strip.trials, &strip.weights, &strip.offset];
-            columns.iter_mut().zip(given).for_each(|(all, more)| all.extend(more));
-            for (all, coefficients) in
-                columns[4..].iter_mut().zip([self.coefficients.as_ref(), previous])
-            {
-                strip.predict(coefficients.map_or(&[], Vec::as_slice));
-                all.extend(&strip.eta);
-            }
-        })?;
-        for (id, values) in (HOST_IDS..).zip(columns) {
-            batch.set(id, Column::Double(values.into()));
-        }
-        Ok(batch)
-    }
-
-    /// Folds a batch to which the host has added the roots of the weights, and the working response.
-    fn fold_weighted(&self, batch: &Batch) -> Result<Folded> {
-        let mut folded = self.empty();
-        if self.review.is_none() && batch.rows() > 0 {
-            let (root, z) = (batch.get(HOST_IDS)?.doubles()?, batch.get(HOST_IDS + 1)?.doubles()?);
-            self.for_each_strip(batch, |strip, rows| {
-                strip.root.copy_from_slice(&root[rows.clone()]);
-                strip.z.copy_from_slice(&z[rows]);
-                strip.fold(self.fitted, &mut folded.squares);
-            })?;
-        }
-        Ok(folded)
-    }
-}
-
-fn ask_host(family: &dyn Callback, mut batch: Batch) -> Result<Morsel> {
-    let question = batch.relabel(&Vec::from_iter(HOST_IDS..HOST_IDS + 6), 0..)?;
-    for (at, column) in family.call(Some(question))?.into_iter().flat_map(Batch::into_columns) {
-        batch.set(HOST_IDS + at, column);
-    }
-    Ok(Morsel::Ready(batch))
 }
 
 fn fold_stream(

@@ -21,7 +21,7 @@ macro_rules! totals {
 
 totals! {
     deviance,
-    /// Rows whose linear predictor or mean is out of bounds.
+    /// Not zero if a linear predictor or a mean is out of bounds.
     invalid,
     rows,
     /// Rows whose weight is not zero.

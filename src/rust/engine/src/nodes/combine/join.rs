@@ -11,6 +11,7 @@ use super::assemble::Assembler;
 use super::audit::Audit;
 use super::condition::{Condition, Multiple};
 use super::matcher::Matcher;
+use super::shelf::Shelf;
 use super::{spill, spread};
 use crate::data::{Batch, Id, Ids, NO_ROW};
 use crate::error::Result;
@@ -136,6 +137,8 @@ pub struct Join {
     pub side: Plan,
     pub rules: Rules,
     pub audit: Audit,
+    /// Given when the second table is the same in every query that has this shelf.
+    shelf: Option<Rc<Shelf>>,
 }
 
 impl Join {
@@ -145,6 +148,7 @@ impl Join {
             side: Plan::parse(spec.get("side"))?,
             rules: Rules::parse(spec)?,
             audit: Audit::parse(spec)?,
+            shelf: spec.get("shelf").handle().ok(),
         })
     }
 
@@ -186,7 +190,11 @@ impl Node for Join {
     }
 
     fn run(self: Box<Self>, input: Stream, keep: Arc<Ids>, context: &Context) -> Result<Stream> {
-        let Join { side, rules, audit, .. } = *self;
+        let Join { side, rules, audit, shelf, .. } = *self;
+        let columns = side.output.clone();
+        if let Some(matcher) = shelf.as_ref().and_then(|shelf| shelf.find(&columns)) {
+            return rules.probe(matcher, audit, input, keep, context);
+        }
         let y = match hold(side.stream(context)?)? {
             Holding::Overflow(y) if spill::ignores_repeats(&rules, &audit) => {
                 hold(spill::without_repeats(&rules, y))?
@@ -196,6 +204,9 @@ impl Node for Join {
         match y {
             Holding::Whole(y, reservation) => {
                 let matcher = rules.build(y, context)?;
+                if let Some(shelf) = shelf {
+                    shelf.put(columns, &matcher, &context.budget);
+                }
                 Ok(rules.probe(matcher, audit, input, keep, context)?.keeping(reservation))
             }
             Holding::Overflow(y) => spill::join(rules, audit, input, y, keep),

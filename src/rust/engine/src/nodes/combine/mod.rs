@@ -12,6 +12,7 @@ pub mod join;
 mod matcher;
 mod nest;
 mod search;
+pub mod shelf;
 mod spill;
 mod union;
 

@@ -1,5 +1,7 @@
 //! Operators that loop.
 
+mod lanes;
+mod program;
 mod repeat;
 
 use crate::plan::NodeEntry;

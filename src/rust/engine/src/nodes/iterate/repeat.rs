@@ -5,11 +5,13 @@
 
 use std::sync::Arc;
 
+use super::lanes::Lanes;
 use crate::data::{Batch, Column, Id, Ids};
 use crate::error::Result;
 use crate::exec::task::{check, par_map, ranges, warn};
 use crate::exec::{Context, Morsel, Stream};
 use crate::expr::Expr;
+use crate::fast::Path;
 use crate::functions::vectorised;
 use crate::plan::{Names, Node};
 use crate::spec::Spec;
@@ -18,14 +20,14 @@ const STRIP_ROWS: usize = 2048;
 
 pub struct Repeat {
     /// The loop's variables, which are also its results.
-    ids: Vec<Id>,
+    pub(super) ids: Vec<Id>,
     /// The columns that give the variables their values before the first round.
     start: Vec<Id>,
     /// The columns that give them their values after each round.
-    next: Vec<Id>,
-    test: Expr,
-    body: Vec<(Id, Expr)>,
-    times: usize,
+    pub(super) next: Vec<Id>,
+    pub(super) test: Expr,
+    pub(super) body: Vec<(Id, Expr)>,
+    pub(super) times: usize,
 }
 
 /// The rows of a strip that have left the loop.
@@ -129,19 +131,46 @@ impl Repeat {
         finished.in_row_order()
     }
 
-    fn apply(&self, mut batch: Batch) -> Result<Batch> {
+    fn finish_strips(&self, live: &Batch, carried: &Ids) -> Result<Vec<Column>> {
+        let strips = par_map(ranges(live.rows(), STRIP_ROWS), |rows| {
+            self.finish_strip(live.slice(rows), carried)
+        })?;
+        concat_each(&strips)
+    }
+
+    /// As [`Repeat::finish_strips`], which gets only the rows that [`Lanes`] is unsure of.
+    fn finish_quickly(&self, live: &Batch, carried: &Ids) -> Result<Vec<Column>> {
+        let lanes = Path::LoopLanes.taken(true).then(|| Lanes::compile(self, live)).flatten();
+        let Some(lanes) = lanes else { return self.finish_strips(live, carried) };
+        let (values, unsure) = lanes.run(live.rows())?;
+        if unsure.is_empty() {
+            return Ok(values);
+        }
+        let mut places: Vec<u32> = (0..live.rows() as u32).collect();
+        unsure.iter().zip(live.rows() as u32..).for_each(|(&row, at)| places[row as usize] = at);
+        let both = concat_each(&[values, self.finish_strips(&live.take(&unsure), carried)?])?;
+        Ok(both.iter().map(|column| column.take(&places)).collect())
+    }
+
+    /// A batch that may be `alone` is cut up, to keep every thread busy.
+    fn apply(&self, mut batch: Batch, alone: bool) -> Result<Batch> {
         self.assign(&mut batch, &self.start)?;
         let carried = self.carried();
         let live = batch.clone().retain(&carried);
-        let strips = par_map(ranges(live.rows(), STRIP_ROWS), |rows| {
-            self.finish_strip(live.slice(rows), &carried)
+        let size = if alone { STRIP_ROWS } else { usize::MAX };
+        let parts = par_map(ranges(live.rows(), size), |rows| {
+            self.finish_quickly(&live.slice(rows), &carried)
         })?;
-        for (at, &id) in self.ids.iter().enumerate() {
-            let parts: Vec<_> = strips.iter().map(|strip| strip[at].clone()).collect();
-            batch.set(id, Column::concat(&parts)?);
-        }
+        self.ids.iter().zip(concat_each(&parts)?).for_each(|(&id, value)| batch.set(id, value));
         Ok(batch)
     }
+}
+
+/// Joins one or more parts, each of which has a column for every variable.
+fn concat_each(parts: &[Vec<Column>]) -> Result<Vec<Column>> {
+    let whole =
+        |at: usize| Column::concat(&Vec::from_iter(parts.iter().map(|part| part[at].clone())));
+    (0..parts[0].len()).map(whole).collect()
 }
 
 impl Node for Repeat {
@@ -174,7 +203,10 @@ impl Node for Repeat {
         let full = context.settings.batch_rows;
         let morsel = move |batch: Batch| Morsel::pending(full, move |emit| emit(batch));
         let input = input.in_order(|batches| batches.map(move |batch| batch.map(morsel)));
-        Ok(input.map(move |batch| Ok(self.apply(batch)?.retain(&keep))))
+        Ok(input.map(move |batch| {
+            let alone = batch.rows() < full;
+            Ok(self.apply(batch, alone)?.retain(&keep))
+        }))
     }
 }
 
