@@ -2,7 +2,8 @@
 #'
 #' The lazy form of [dplyr::bind_rows()], which is not generic. Columns are matched by name and
 #' take their common type, and a column that a table lacks is filled with `NA`. The tables are
-#' streamed one after another, and one that the query does not reach is not read.
+#' streamed one after another, and one that the query does not reach is not read. [rbind()] and
+#' [cbind()] have rules of their own, and collect their tables first.
 #'
 #' @param ... Lazy tables, data frames, lists of them, or `NULL`.
 #' @param .id The name of a first column that says which table each row came from: its name in
@@ -30,6 +31,22 @@ mill_bind_rows <- function(..., .id = NULL) {
     stack_frames(frames)
   })
 }
+
+# Base R would bind the insides of the lazy tables.
+collecting <- function(bind) {
+  function(...) {
+    do.call(
+      bind,
+      lapply(list(...), function(x) if (inherits(x, "tbl_mill")) collect.tbl_mill(x) else x)
+    )
+  }
+}
+
+#' @export
+rbind.tbl_mill <- collecting("rbind")
+
+#' @export
+cbind.tbl_mill <- collecting("cbind")
 
 flatten_tables <- function(items, call) {
   flat <- lapply(seq_along(items), function(i) {

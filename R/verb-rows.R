@@ -45,6 +45,14 @@ fit_columns <- function(x, y, names = base::names(y$ids)) {
   list(x = sides[[1]]$frame, y = side$frame)
 }
 
+# Adding rows is binding them, which drops the attributes that vctrs does not know.
+as_bound <- function(frame) {
+  side <- new_side(frame, frame$ids)
+  side <- cast_side(side, stacked_types(list(side, side)))
+  side$frame$ids <- side$ids
+  regroup(side$frame)
+}
+
 rows_fault <- function(rule, hint = NULL) {
   force(rule)
   force(hint)
@@ -78,7 +86,7 @@ update_rows <- function(x, y, by, faults, call, patch = FALSE, keeps = c("matche
   old <- lapply(frame$ids[values], ir_column, frame = frame)
   frame <- add_columns(frame, Map(ir_updated, old, new[-1], new[1], patch))
   frame$ids <- frame$ids[names(x$ids)]
-  if ("y" %in% keeps || any(values %in% frame$groups)) regroup(frame) else frame
+  if (any(values %in% frame$groups)) regroup(frame) else frame
 }
 
 ir_updated <- function(old, new, matched, patch) {
@@ -102,7 +110,7 @@ patch_values <- function(old, new, matched) {
 
 #' @exportS3Method dplyr::rows_append
 rows_append.tbl_mill <- function(x, y, ..., copy = FALSE, in_place = FALSE) {
-  append <- function(x, y, by, call) stack_frames(unname(fit_columns(x, y)))
+  append <- function(x, y, by, call) as_bound(stack_frames(unname(fit_columns(x, y))))
   rows_step(x, y, NULL, in_place, append, ..., .keyed = FALSE)
 }
 
@@ -122,7 +130,7 @@ rows_insert.tbl_mill <- function(
   }
   rows_step(x, y, by, in_place, ..., edit = function(x, y, by, call) {
     fitted <- fit_columns(x, y)
-    regroup(join_frames(
+    as_bound(join_frames(
       key_sides(fitted$x, fitted$y, by),
       "add unmatched rows",
       c("matched", "x", "y"),
@@ -151,7 +159,7 @@ rows_patch.tbl_mill <- updating_verb(patch = TRUE)
 #' @exportS3Method dplyr::rows_upsert
 rows_upsert.tbl_mill <- function(x, y, by = NULL, ..., copy = FALSE, in_place = FALSE) {
   keeps <- c("matched", "x", "y")
-  upsert <- function(x, y, by, call) update_rows(x, y, by, list(), call, keeps = keeps)
+  upsert <- function(x, y, by, call) as_bound(update_rows(x, y, by, list(), call, keeps = keeps))
   rows_step(x, y, by, in_place, upsert, ...)
 }
 

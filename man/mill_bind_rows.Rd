@@ -18,7 +18,8 @@ A lazy table, grouped as the first table is.
 \description{
 The lazy form of \code{\link[dplyr:bind_rows]{dplyr::bind_rows()}}, which is not generic. Columns are matched by name and
 take their common type, and a column that a table lacks is filled with \code{NA}. The tables are
-streamed one after another, and one that the query does not reach is not read.
+streamed one after another, and one that the query does not reach is not read. \code{\link[=rbind]{rbind()}} and
+\code{\link[=cbind]{cbind()}} have rules of their own, and collect their tables first.
 }
 \examples{
 mill_bind_rows(small = mill_seq(2), other = data.frame(id = 2.5, note = "new"), .id = "from")

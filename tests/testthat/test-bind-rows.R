@@ -24,3 +24,8 @@ test_that("no tables, or hundreds, can be bound", {
 test_that("the tables stream", {
   expect_equal(pull(head(mill_bind_rows(mill_seq(2), mill_seq(1e12)), 3)), c(1, 2, 1))
 })
+
+test_that("rbind() and cbind() give base R's answers", {
+  expect_parity(\(x, y) rbind(x, y), mixed, mixed[2:1, ])
+  expect_parity(\(x) cbind(x, row = 1:7), mixed)
+})

@@ -100,6 +100,16 @@ test_that("inequality, rolling and overlap joins", {
   }
 })
 
+test_that("searches in a table too large to scan agree with dplyr", {
+  withr::local_seed(1)
+  x <- tibble(g = sample(2, 200, TRUE), t = sample(c(1:300, NA), 200, TRUE))
+  y <- tibble(g = sample(2, 150, TRUE), from = sample(300, 150, TRUE), to = from + rpois(150, 6))
+  for (by in list(join_by(between(t, from, to)), join_by(g, closest(t > from)))) {
+    expect_parity(\(x, y) full_join(x, y, by), x, y, native = TRUE)
+    expect_parity(\(x, y) left_join(x, y, by, multiple = "last"), x, y, native = TRUE)
+  }
+})
+
 test_that("later verbs see the joined rows", {
   join <- \(x, y, verb) verb(x, y, "k", relationship = "many-to-many")
   for (verb in mutating_joins) {

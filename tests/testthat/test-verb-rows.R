@@ -7,6 +7,8 @@ test_that("rows are added", {
   expect_parity(rows_insert, x, some_new[c(1, 3, 1), ], native = TRUE)
   expect_parity(\(x, y) rows_insert(x, y, conflict = "ignore"), x, some_new[c(1:3, 2), ])
   expect_parity(rows_upsert, x, some_new, native = TRUE)
+  expect_parity(rows_insert, exotic, mutate(exotic[3:2, ], id = 8:9))
+  expect_parity(rows_append, exotic, exotic[3:2, 1:9])
   expect_parity(rows_upsert, exotic, mutate(exotic[3:2, ], id = c(1L, 9L)))
   expect_parity(\(x, y) rows_upsert(x, y, c("k", "s")), x, known)
 })

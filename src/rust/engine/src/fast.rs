@@ -39,6 +39,8 @@ paths! {
     RadixSort = "radix_sort",
     /// A sort moves whole rows into buckets that each fit the CPU's cache.
     SortBuckets = "sort_buckets",
+    /// An inequality join looks for the rows of a batch in the order of their keys.
+    SortedSearch = "sorted_search",
     /// A sort under a limit drops rows as it goes.
     TopK = "top_k",
     /// A row-wise loop of plain arithmetic runs on registers.

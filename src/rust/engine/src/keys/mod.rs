@@ -11,6 +11,6 @@ mod spans;
 pub use digits::real_bits;
 pub use groups::{GroupCache, Groups, Members};
 pub use hash::hash_rows;
-pub use order::{Buckets, Direction, SortKey, order, order_by};
+pub use order::{Buckets, Direction, SortKey, order, order_by, order_words};
 pub use ranges::Work;
 pub use spans::Span;

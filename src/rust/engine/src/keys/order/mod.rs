@@ -34,7 +34,8 @@ pub fn order(keys: &[SortKey], rows: usize) -> Result<Vec<u32>> {
     order_words(&par_map(keys, SortKey::words)?, rows)
 }
 
-fn order_words(keys: &[Vec<u64>], rows: usize) -> Result<Vec<u32>> {
+/// As [`order`], for keys that are words already.
+pub fn order_words(keys: &[Vec<u64>], rows: usize) -> Result<Vec<u32>> {
     let row_bits = bits(rows as u64).max(1);
     let packing = Packing::new(keys.iter().map(|words| Extent::of(words)), 64 - row_bits);
     let mut packed = vec![0; rows];

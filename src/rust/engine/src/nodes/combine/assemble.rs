@@ -129,12 +129,11 @@ impl Assembler {
         }
         let (found, mut next) = (Arc::new((x, matches)), 0);
         Box::new(std::iter::from_fn(move || {
-            let (counts, start, mut rows) = (&found.1.counts, next, 0);
-            while next < counts.len() && rows < self.batch_rows {
-                rows += counts[next].max(1) as usize;
-                next += 1;
-            }
-            let (this, found, range) = (self.clone(), found.clone(), start..next);
+            let range = found.1.stretch(next..found.0.rows(), self.batch_rows);
+            let rows =
+                found.1.counts[range.clone()].iter().map(|&count| count.max(1) as usize).sum();
+            next = range.end;
+            let (this, found) = (self.clone(), found.clone());
             let make = move |emit: Emit| this.several(&found.0, &found.1, range, emit);
             (rows > 0).then(|| Morsel::pending(rows, make))
         }))

@@ -12,6 +12,9 @@ use crate::exec::task::check;
 use crate::keys::Groups;
 use crate::with_cells;
 
+/// About how many matches are listed at a time.
+const LISTED_ROWS: usize = 1 << 17;
+
 pub struct Matcher {
     pub y: Batch,
     /// The conditions that `index` answers, and those that `search` does within each group.
@@ -37,6 +40,16 @@ impl Matches {
 
     pub fn are_single(&self) -> bool {
         self.counts.is_empty()
+    }
+
+    /// The first rows of `range`, up to the one that brings the result's rows to `enough`.
+    pub fn stretch(&self, range: Range<usize>, enough: usize) -> Range<usize> {
+        let mut rows = 0;
+        let last = self.counts.get(range.clone()).unwrap_or_default().iter().position(|&count| {
+            rows += count.max(1) as usize;
+            rows >= enough
+        });
+        range.start..last.map_or(range.end, |last| range.start + last + 1)
     }
 }
 
@@ -113,10 +126,12 @@ impl Matcher {
     ) -> Result<(Vec<u32>, Vec<u32>)> {
         let mut seeker = search.seeker(&self.searched, x)?;
         let (mut rows, mut counts) = (vec![NO_ROW; x.rows()], vec![0; x.rows()]);
-        for (row, &group) in groups.iter().enumerate().filter(|(_, group)| **group != NO_ROW) {
-            if row % 256 == 0 {
+        let sought = (0..).zip(groups.iter().copied()).filter(|&(_, group)| group != NO_ROW);
+        for (done, (row, group)) in seeker.arrange(sought.collect())?.into_iter().enumerate() {
+            if done % 256 == 0 {
                 check()?;
             }
+            let row = row as usize;
             let seeker = seeker.seek(row, group);
             match multiple {
                 Multiple::All => (counts[row], rows[row]) = seeker.count(),
@@ -124,6 +139,31 @@ impl Matcher {
             }
         }
         Ok((rows, counts))
+    }
+
+    /// All the matches of those rows of `x` in `range` that have several, row after row.
+    fn list(
+        &self,
+        search: &Search,
+        x: &Batch,
+        matches: &Matches,
+        range: Range<usize>,
+    ) -> Result<Vec<u32>> {
+        let mut seeker = search.seeker(&self.searched, &x.slice(range.clone()))?;
+        let (mut sought, mut starts, mut total) = (Vec::new(), Vec::new(), 0);
+        for (at, row) in (0..).zip(range) {
+            starts.push(total);
+            if matches.counts[row] > 1 {
+                sought.push((at, matches.groups[row]));
+                total += matches.counts[row] as usize;
+            }
+        }
+        let (mut listed, mut found) = (vec![0; total], Vec::new());
+        for (at, group) in seeker.arrange(sought)? {
+            seeker.seek(at as usize, group).list(&mut found);
+            listed[starts[at as usize]..][..found.len()].copy_from_slice(&found);
+        }
+        Ok(listed)
     }
 
     /// Visits each row of `x` in `range` with all its matches, in order.
@@ -135,22 +175,26 @@ impl Matcher {
         mut visit: impl FnMut(usize, &[u32]) -> ControlFlow<()>,
     ) -> Result<()> {
         let search = self.search.as_ref().filter(|_| !matches.are_single());
-        let seeker = search.map(|search| search.seeker(&self.searched, &x.slice(range.clone())));
-        let (mut seeker, mut listed) = (seeker.transpose()?, Vec::new());
-        for row in range.clone() {
-            let several = matches.counts.get(row).is_some_and(|&count| count > 1);
-            let found = match (&mut seeker, self.groups()) {
-                (Some(seeker), _) if several => {
-                    listed.clear();
-                    seeker.seek(row - range.start, matches.groups[row]).list(&mut listed);
-                    &listed
+        let mut start = range.start;
+        while start < range.end {
+            let part = matches.stretch(start..range.end, LISTED_ROWS);
+            let listed =
+                search.map(|search| self.list(search, x, matches, part.clone())).transpose()?;
+            let mut rest = listed.as_deref();
+            start = part.end;
+            for row in part {
+                let count = matches.counts.get(row).map_or(1, |&count| count as usize);
+                let found = match (&mut rest, self.groups()) {
+                    (Some(rest), _) if count > 1 => rest.split_off(..count).unwrap_or_default(),
+                    (None, Some(all)) if count > 1 => {
+                        all.members().of(matches.groups[row] as usize)
+                    }
+                    _ if matches.rows[row] == NO_ROW => &[],
+                    _ => &matches.rows[row..=row],
+                };
+                if visit(row, found).is_break() {
+                    return Ok(());
                 }
-                (None, Some(all)) if several => all.members().of(matches.groups[row] as usize),
-                _ if matches.rows[row] == NO_ROW => &[],
-                _ => &matches.rows[row..=row],
-            };
-            if visit(row, found).is_break() {
-                break;
             }
         }
         Ok(())

@@ -59,22 +59,25 @@ impl Entries {
             return rows.for_each(|(slot, &code)| put(slot, own(code).into()));
         }
         let translation = self.translation(from);
-        for (slot, &code) in rows {
-            let memo = &translation[code as usize];
-            let mut known = memo.load(Relaxed);
-            if known == 0 {
-                known = self.find(from.bytes(code)) + 1;
-                memo.store(known, Relaxed);
-            }
-            put(slot, u64::from(known - 1));
+        let recall = |&code: &u32| translation[code as usize].load(Relaxed);
+        let mut known: Vec<u32> = codes.iter().map(recall).collect();
+        if known.contains(&0) {
+            let new = codes.iter().zip(&known).filter(|(_, known)| **known == 0).map(|new| *new.0);
+            self.learn(from, &new.collect::<Vec<_>>(), &translation);
+            known = codes.iter().map(recall).collect();
         }
+        rows.zip(known).for_each(|((slot, _), known)| put(slot, u64::from(known - 1)));
     }
 
-    fn find(&self, string: &[u8]) -> u32 {
-        let code = |at: u32| self.codes[at as usize];
-        match self.table.find(hash(string), |at| self.dictionary.bytes(code(at)) == string) {
-            NO_ROW => self.absent(),
-            at => code(at),
+    fn learn(&self, from: &Dictionary, codes: &[u32], translation: &Translation) {
+        let hashes: Vec<u64> = codes.iter().map(|&code| hash(from.bytes(code))).collect();
+        let own = |at: u32| self.codes[at as usize];
+        let same = |new: usize, at| self.dictionary.bytes(own(at)) == from.bytes(codes[new]);
+        let mut found = Vec::with_capacity(codes.len());
+        self.table.find(&hashes, same, &mut found);
+        for (&code, at) in codes.iter().zip(found) {
+            let own = if at == NO_ROW { self.absent() } else { own(at) };
+            translation[code as usize].store(own + 1, Relaxed);
         }
     }
 

@@ -130,16 +130,16 @@ impl Index {
             let words = || self.packs[0].words(keys, strip.clone());
             match &self.table {
                 Table::Dense(table) => found.extend(words()?.iter().map(|&word| table.find(word))),
-                Table::Packed(table) => {
-                    found.extend(words()?.iter().map(|&word| table.find(word, |_| true)));
-                }
+                Table::Packed(table) => table.find(&words()?, |_, _| true, &mut found),
                 Table::Wide(table, known) => {
                     let width = self.packs.len();
                     let mut words = vec![0; strip.len() * width];
                     interleave(&self.packs, keys, strip, &mut words)?;
-                    found.extend(words.chunks(width).map(|key| {
-                        table.find(hash(key), |row| known[row as usize * width..][..width] == *key)
-                    }));
+                    let hashes: Vec<u64> = words.chunks(width).map(hash).collect();
+                    let same = |at: usize, row: u32| {
+                        known[row as usize * width..][..width] == words[at * width..][..width]
+                    };
+                    table.find(&hashes, same, &mut found);
                 }
             }
         }

@@ -5,11 +5,8 @@ use std::hash::BuildHasher;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use foldhash::fast::FixedState;
-use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
+use foldhash::quality::FixedState;
 
-use crate::data::NO_ROW;
 use crate::error::Result;
 use crate::exec::task::{par_map, ranges};
 use crate::fast::Path;
@@ -17,6 +14,8 @@ use crate::fast::Path;
 /// A dense index may have this many slots for each row, and still be as small as a hash table.
 const SLOTS_PER_ROW: usize = 8;
 const MOST_PARTITIONS: usize = 1024;
+/// How many searches of a hash table go on at once.
+const SEARCHES: usize = 64;
 
 /// Makes the words of a range of rows.
 pub type Words<'a> = &'a (dyn Fn(Range<usize>) -> Result<Vec<u64>> + Sync);
@@ -59,13 +58,37 @@ impl Dense {
     }
 }
 
-/// Words with their rows. A word may be only a hash of a key, so callers say if keys are the same.
-pub struct Hashed(Vec<HashTable<(u64, u32)>>);
+/// A word and its row from 1; 0 if the slot is empty.
+#[derive(Clone, Copy, Default)]
+#[repr(C, packed(4))]
+struct Slot {
+    word: u64,
+    row: u32,
+}
 
-/// Uses bits of the hash that the tables themselves do not.
+/// Words with their rows. A word may be only a hash of a key, so callers say if keys are the same.
+///
+/// The tables are at most half full and probed linearly, so that a search touches one line of
+/// memory that is known beforehand. That lets many searches wait for memory at once.
+pub struct Hashed(Vec<Vec<Slot>>);
+
 #[inline]
 fn partition(hash: u64, partitions: usize) -> usize {
     (hash >> 40) as usize & (partitions - 1)
+}
+
+#[inline]
+fn home(table: &[Slot], hash: u64) -> usize {
+    ((u64::from(hash as u32) * table.len() as u64) >> 32) as usize
+}
+
+/// The first slot from `at` that is empty, or has the word and a row that is the `same`.
+#[inline]
+fn seek(table: &[Slot], mut at: usize, word: u64, same: impl Fn(u32) -> bool) -> usize {
+    while table[at].row != 0 && !({ table[at].word } == word && same(table[at].row - 1)) {
+        at = if at + 1 == table.len() { 0 } else { at + 1 };
+    }
+    at
 }
 
 impl Hashed {
@@ -83,29 +106,38 @@ impl Hashed {
             let room = range.len() / partitions * 5 / 4;
             let mut parts: Vec<_> = (0..partitions).map(|_| Vec::with_capacity(room)).collect();
             for (word, row) in words(range.clone())?.into_iter().zip(range) {
-                parts[partition(hash(word), partitions)].push((word, row as u32));
+                parts[partition(hash(word), partitions)].push(Slot { word, row: row as u32 + 1 });
             }
             Ok(parts)
         })?;
         let tables = par_map(0..partitions, |at| {
             let parts = || chunks.iter().map(|parts| &parts[at]);
-            let mut table = HashTable::with_capacity(parts().map(Vec::len).sum());
-            for &(word, row) in parts().flatten() {
-                let equal = |other: &(u64, u32)| other.0 == word && same(other.1, row);
-                match table.entry(hash(word), equal, |other| hash(other.0)) {
-                    Entry::Occupied(_) => return Ok(None),
-                    Entry::Vacant(slot) => slot.insert((word, row)),
-                };
+            let mut table = vec![Slot::default(); 2 * parts().map(Vec::len).sum::<usize>() + 1];
+            for &Slot { word, row } in parts().flatten() {
+                let at = seek(&table, home(&table, hash(word)), word, |other| same(other, row - 1));
+                if std::mem::replace(&mut table[at], Slot { word, row }).row != 0 {
+                    return Ok(None);
+                }
             }
             Ok(Some(table))
         })?;
         Ok(tables.into_iter().collect::<Option<_>>().map(Hashed))
     }
 
+    /// Appends the row of each word, or [`NO_ROW`](crate::data::NO_ROW). `same` gets a word's position and a row.
     #[inline]
-    pub fn find(&self, word: u64, same: impl Fn(u32) -> bool) -> u32 {
-        let hash = hash(word);
-        let table = &self.0[partition(hash, self.0.len())];
-        table.find(hash, |entry| entry.0 == word && same(entry.1)).map_or(NO_ROW, |entry| entry.1)
+    pub fn find(&self, words: &[u64], same: impl Fn(usize, u32) -> bool, rows: &mut Vec<u32>) {
+        let mut homes = [(&self.0[0][..], 0); SEARCHES];
+        for (start, words) in (0..).step_by(SEARCHES).zip(words.chunks(SEARCHES)) {
+            for (to, &word) in homes.iter_mut().zip(words) {
+                let table = &self.0[partition(hash(word), self.0.len())];
+                *to = (table, home(table, hash(word)));
+            }
+            // Loads that no branch depends on bring all the slots into the cache together.
+            std::hint::black_box(homes.iter().fold(0, |all, &(table, at)| all | table[at].row));
+            rows.extend((start..).zip(words).zip(homes).map(|((position, &word), (table, at))| {
+                table[seek(table, at, word, |row| same(position, row))].row.wrapping_sub(1)
+            }));
+        }
     }
 }

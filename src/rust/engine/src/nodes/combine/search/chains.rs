@@ -9,10 +9,9 @@ use std::ops::Range;
 
 use super::Axis;
 use super::scale::Interval;
-use crate::data::Column;
 use crate::error::Result;
 use crate::exec::task::{check, par_map};
-use crate::keys::{SortKey, order};
+use crate::keys::order_words;
 
 pub struct Chains {
     /// The rows chain by chain, and each key's words in the same order.
@@ -24,15 +23,11 @@ pub struct Chains {
 }
 
 /// The rows by group and then by keys, missing values first.
-fn sorted(axes: &[Axis], keys: &[Vec<u64>], groups: &[u32]) -> Result<Vec<u32>> {
-    let mut columns = vec![Column::Integer(groups.iter().map(|&group| group as i32).collect())];
-    for (axis, words) in axes.iter().zip(keys) {
-        let floor = axis.scale.floor();
-        columns.push(Column::Integer(words.iter().map(|&word| word.min(floor) as i32).collect()));
-        columns.push(Column::Long(words.iter().map(|&word| (word ^ 1 << 63) as i64).collect()));
-    }
-    let columns: Vec<_> = columns.into_iter().map(|column| SortKey::new(column, false)).collect();
-    order(&columns, groups.len())
+fn sorted(keys: &[Vec<u64>], groups: &[u32]) -> Result<Vec<u32>> {
+    let groups = groups.iter().map(|&group| u64::from(group)).collect::<Vec<_>>();
+    let (rows, mut words) = (groups.len(), vec![groups]);
+    words.extend_from_slice(keys);
+    order_words(&words, rows)
 }
 
 fn first_fit(sorted: &[u32], keys: &[Vec<u64>]) -> Result<Vec<Vec<u32>>> {
@@ -79,10 +74,10 @@ fn ties(words: &[u64], run: Range<usize>, last: bool) -> Range<usize> {
 
 impl Chains {
     /// `groups` is the group of each row; every number up to the greatest is used.
-    pub fn build(axes: &[Axis], keys: &[Vec<u64>], groups: &[u32]) -> Result<Self> {
+    pub fn build(keys: &[Vec<u64>], groups: &[u32]) -> Result<Self> {
         let (mut rows, mut chain_starts, mut first_chains) = (Vec::new(), vec![0], vec![0]);
         let same_group = |&a: &u32, &b: &u32| groups[a as usize] == groups[b as usize];
-        for group in sorted(axes, keys, groups)?.chunk_by(same_group) {
+        for group in sorted(keys, groups)?.chunk_by(same_group) {
             for chain in first_fit(group, keys)? {
                 rows.extend(chain);
                 chain_starts.push(rows.len() as u32);

@@ -14,7 +14,11 @@ use super::condition::{Condition, Multiple, Op};
 use crate::data::{Batch, NO_ROW};
 use crate::error::Result;
 use crate::exec::task::par_map;
-use crate::keys::Groups;
+use crate::fast::Path;
+use crate::keys::{Groups, order_words};
+
+/// With fewer rows than this on either side, the order of the searches does not matter.
+const FEW: usize = 64;
 
 struct Axis {
     scale: Scale,
@@ -31,6 +35,7 @@ enum Layout {
 pub struct Search {
     axes: Vec<Axis>,
     layout: Layout,
+    rows: usize,
 }
 
 /// Whether dplyr's answer to these conditions depends on its [`chains`]. It does not if all that
@@ -65,13 +70,13 @@ impl Search {
         let counting: Vec<u32> = (0..=count).collect();
         let own = &counting[..count as usize];
         let layout = if rolls || depends_on_chains(conditions, y)? {
-            Layout::Chains(Chains::build(&axes, &keys, groups.map_or(own, Groups::ids))?)
+            Layout::Chains(Chains::build(&keys, groups.map_or(own, Groups::ids))?)
         } else {
             let members = groups.map(Groups::members);
             let (rows, starts) = members.map_or((own, &counting), |m| (&m.rows[..], &m.starts));
             Layout::Boxes(Boxes::build(&keys, rows, starts, chunk)?, starts.clone())
         };
-        Ok(Search { axes, layout })
+        Ok(Search { axes, layout, rows: y.rows() })
     }
 
     /// Prepares to search for the rows of `x`, given the conditions that it was built with.
@@ -94,6 +99,17 @@ pub struct Seeker<'a> {
 }
 
 impl Seeker<'_> {
+    /// The rows, each with its group, in the order that is quickest to seek them in: searches for
+    /// neighbouring keys take the same branches, and read the same memory.
+    pub fn arrange(&self, rows: Vec<(u32, u32)>) -> Result<Vec<(u32, u32)>> {
+        if !Path::SortedSearch.taken(self.search.rows.min(rows.len()) > FEW) {
+            return Ok(rows);
+        }
+        let groups = rows.iter().map(|&(_, group)| u64::from(group)).collect();
+        let keys = rows.iter().map(|&(row, _)| self.keys[0][row as usize]).collect();
+        Ok(order_words(&[groups, keys], rows.len())?.iter().map(|&at| rows[at as usize]).collect())
+    }
+
     /// Moves on to `row`, whose equality keys are those of `group`.
     pub fn seek(&mut self, row: usize, group: u32) -> &mut Self {
         let (axes, group) = (&self.search.axes, group as usize);
@@ -132,9 +148,9 @@ impl Seeker<'_> {
         (count as u32, one)
     }
 
-    /// Appends every match, in order.
+    /// Sets `rows` to every match, in order.
     pub fn list(&self, rows: &mut Vec<u32>) {
-        let start = rows.len();
+        rows.clear();
         self.runs.iter().for_each(|run| rows.extend_from_slice(run));
         if let Layout::Boxes(boxes, _) = &self.search.layout {
             let _ = boxes.visit(self.node.clone(), &self.query, &mut |run| {
@@ -142,7 +158,7 @@ impl Seeker<'_> {
                 ControlFlow::Continue(())
             });
         }
-        rows[start..].sort_unstable();
+        rows.sort_unstable();
     }
 
     /// The match that `multiple` asks for, or [`NO_ROW`].
