@@ -37,7 +37,12 @@ kind_of <- function(x) {
 }
 
 type_of <- function(x) {
-  vec_slice(x, 0L)
+  type <- vec_slice(x, 0L)
+  # A time series loses its class when it is sliced, yet only R can compute on the whole one.
+  if (is.object(x) && !is.object(type)) {
+    oldClass(type) <- oldClass(x)
+  }
+  type
 }
 
 # A vector as the engine takes it.

@@ -35,12 +35,12 @@ for_each_dot <- function(scope, quos, compute, add) {
 plan_dot <- function(dot, scope, unfit) {
   used <- scope$used
   quo <- written <- hoist_others(dot$quo, scope)
-  ir <- try_translate(quo, scope)
+  ir <- try_translate(quo, scope, alone = TRUE)
   if (!is_ir(ir)) {
     scope$used <- used
     quo <- hoist_udfs(quo, NULL, scope)
     if (!identical(quo, written)) {
-      ir <- try_translate(quo, scope)
+      ir <- try_translate(quo, scope, alone = TRUE)
     }
   }
   reason <- if (is_ir(ir)) unfit_value(ir, dot) %||% unfit(ir) else conditionMessage(ir)
@@ -57,8 +57,6 @@ plan_dot <- function(dot, scope, unfit) {
 unfit_value <- function(ir, dot) {
   if (ir$op == "columns" || (!dot$named && is.data.frame(ir$type))) {
     "its result is a data frame"
-  } else if (ir$op == "period") {
-    "its result is a period"
   } else if (is_constant(ir) && !is.null(ir$value)) {
     if (is.null(ir$type) || vec_size(ir$value) != 1) "it is not a single value"
   }
@@ -166,7 +164,7 @@ looks_native <- function(expr, env = NULL) {
 
 # Walks the part of `expr` that is sure to be evaluated. There a name that is not found is an error
 # now, and a call to a `mill_udf()` becomes a column of its own, so that it streams.
-hoist_udfs <- function(expr, env, scope) {
+hoist_udfs <- function(expr, env, scope, is_case = FALSE) {
   if (is_quosure(expr)) {
     return(quo_set_expr(expr, hoist_udfs(quo_get_expr(expr), quo_get_env(expr), scope)))
   }
@@ -177,9 +175,13 @@ hoist_udfs <- function(expr, env, scope) {
     return(expr)
   }
   fn <- find_function(expr[[1]], env)
-  for (i in evaluated_args(expr, fn)) {
+  # dplyr evaluates both sides of every case.
+  has_cases <- is_string(find_entry(fn, expr[[1]])$name, c("case_when", "replace_when", recoders))
+  whole <- has_cases || (is_case && is_call(expr, "~", n = 2) && !is.object(expr))
+  whole <- whole && length(assignees(expr)) == 0
+  for (i in if (whole) seq_along(expr)[-1] else evaluated_args(expr, fn)) {
     if (is.language(expr[[i]]) && !is_missing(expr[[i]])) {
-      expr[[i]] <- hoist_udfs(expr[[i]], env, scope)
+      expr[[i]] <- hoist_udfs(expr[[i]], env, scope, has_cases)
     }
   }
   if (inherits(fn, "mill_udf")) udf_column(fn, expr, env, scope) else expr

@@ -1,8 +1,8 @@
 # Translated expressions. Making one changes no plan, so translation can give up at any point.
 #
 # op     "column", "constant", "scalar", "summary", "window", "r" (an elementwise call that R runs
-#        batch by batch), "columns" (as from `pick()`), "period" (as from `days()`), or "chunks" (a
-#        summary that R computed).
+#        batch by batch), "columns" (as from `pick()`), "partial" (see `ir_partial()`), or
+#        "chunks" (a summary that R computed).
 # type   The type of the result.
 # level  How many values it has.
 # loose  Its storage may turn out wider than its type says.
@@ -60,19 +60,22 @@ ir_in_r <- function(fn, args, type, label) {
   new_ir("r", type, level_of(args), fn = fn, args = args, label = label)
 }
 
+# Something that is no column, such as a period or a subset, but that some calls can take.
+# `use(.call)` translates the call that it is an argument of, or declines. `alone` is the column
+# that it makes as a verb's whole argument, if any.
+ir_partial <- function(what, args, use, type = list(), alone = NULL) {
+  new_ir("partial", type, level_of(args), what = what, use = use, alone = alone)
+}
+
 as_operand <- function(x) {
   if (!is_ir(x)) {
     x <- ir_constant(x)
   }
-  if (!is_value(x) || (is_constant(x) && (is.null(x$type) || vec_size(x$value) != 1))) {
+  several <- is_constant(x) && (is.null(x$type) || vec_size(x$value) != 1)
+  if (several || x$op %in% c("columns", "partial")) {
     decline("an argument is neither a column nor a single value")
   }
   x
-}
-
-# Whether `x` can be a column by itself.
-is_value <- function(x) {
-  !x$op %in% c("columns", "period")
 }
 
 level_of <- function(args) {

@@ -25,12 +25,14 @@ inexact_regex <- function() {
 # Adds the count of `groups`, and whether it has a `lazy` repeat.
 rewrite_regex <- function(pattern, dialect) {
   if (dialect$name == "fixed") {
-    return(c(new_part(literal_source(utf8ToInt(pattern))), groups = 0L, lazy = FALSE))
+    return(c(new_part(fixed_source(pattern, dialect)), groups = 0L, lazy = FALSE))
   }
-  # ICU folds one character into several, so that "ss" matches a sharp s.
-  folds <- "[^ -~]|s[st]|f[fil]"
-  if (dialect$ignore_case && dialect$name == "icu" && grepl(folds, tolower(pattern), perl = TRUE)) {
-    inexact_regex()
+  if (dialect$name != "tre" && startsWith(pattern, "(?i)")) {
+    return(rewrite_regex(substring(pattern, 5), new_dialect(dialect$name, ignore_case = TRUE)))
+  }
+  folds <- dialect$name == "icu" && dialect$ignore_case
+  if (folds && grepl(paste(c("[^ -~]", names(ligatures)), collapse = "|"), tolower(pattern))) {
+    return(rewrite_folded(pattern, dialect))
   }
   state <- list(tokens = regex_tokens(pattern), at = 1L, groups = 0L, ends = 0L, lazy = FALSE)
   state <- list2env(c(state, list(dialect = dialect)))
@@ -39,6 +41,55 @@ rewrite_regex <- function(pattern, dialect) {
     inexact_regex()
   }
   c(part, groups = state$groups, lazy = state$lazy)
+}
+
+# Without regard to case, stringr compares the upper case of each character.
+fixed_source <- function(text, dialect) {
+  if (!dialect$ignore_case) {
+    return(literal_source(utf8ToInt(text)))
+  }
+  if (any(utf8ToInt(text) > 127)) {
+    inexact_regex()
+  }
+  cases <- function(x) {
+    lower <- chartr("A-Z", "a-z", x)
+    others <- switch(lower, i = 0x131, s = 0x17F)
+    class_source(set_of(c(utf8ToInt(lower), utf8ToInt(chartr("a-z", "A-Z", x)), others)))
+  }
+  paste(vapply(strsplit(text, "")[[1]], cases, ""), collapse = "")
+}
+
+# The single characters that ICU folds into several ASCII letters.
+ligatures <- list(
+  ss = c(0xDF, 0x1E9E),
+  st = 0xFB05:0xFB06,
+  ff = 0xFB00,
+  fi = 0xFB01,
+  fl = 0xFB02,
+  ffi = 0xFB03,
+  ffl = 0xFB04
+)
+
+# A choice of plain words, some letters of which may be written as one.
+rewrite_folded <- function(pattern, dialect) {
+  word <- "[A-Za-z0-9 ]{1,30}"
+  if (!grepl(sprintf("^%1$s(\\|%1$s)*\\z", word), pattern, perl = TRUE)) {
+    inexact_regex()
+  }
+  spell <- function(word) {
+    heads <- c(substr(word, 1, 1), names(ligatures)[startsWith(word, names(ligatures))])
+    ways <- vapply(heads, FUN.VALUE = "", function(head) {
+      set <- if (nchar(head) > 1) set_of(ligatures[[head]]) else literal_set(head, dialect)
+      paste0(class_source(set), if (head != word) spell(substring(word, nchar(head) + 1)))
+    })
+    if (length(ways) == 1) ways else paste0("(?:", paste(ways, collapse = "|"), ")")
+  }
+  words <- strsplit(chartr("A-Z", "a-z", pattern), "|", fixed = TRUE)[[1]]
+  # Each possible ligature doubles the spelling.
+  if (any(nchar(gsub("[^fs]", "", words)) > 8)) {
+    inexact_regex()
+  }
+  c(new_part(paste(vapply(words, spell, ""), collapse = "|")), groups = 0L, lazy = FALSE)
 }
 
 regex_tokens <- function(pattern) {

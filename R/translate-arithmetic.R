@@ -11,46 +11,17 @@ native("base", c("+", "-", "*", "/", "^", "%%", "%/%"), "scalar", function(.call
   scalar(.call)
 })
 
-time_arithmetic <- function(.call, e1, e2) {
-  type <- result_type(.call)
-  kinds <- c(ir_kind(e1), ir_kind(e2))
-  kinds[kinds %in% number_kinds] <- "number"
-  args <- switch(
-    paste(kinds[[1]], .call$name, kinds[[2]]),
-    "Date + number" = ,
-    "number + Date" = ,
-    "Date - number" = ,
-    "Date - Date" = ,
-    "POSIXct + number" = ,
-    "number + POSIXct" = ,
-    "POSIXct - number" = ,
-    "difftime * number" = ,
-    "number * difftime" = ,
-    "difftime / number" = list(e1, e2),
-    "POSIXct + difftime" = ,
-    "POSIXct - difftime" = list(e1, in_seconds(e2)),
-    "difftime + difftime" = ,
-    "difftime - difftime" = if (units(e1$type) == units(e2$type)) list(e1, e2),
-    "POSIXct - POSIXct" = decline("the units of a difference of times depend on its values")
-  )
-  if (is.null(args)) {
-    return(time_by_period(.call, e1, e2) %||% in_r(.call))
-  }
-  ir_scalar(.call$name, args, type)
-}
-
-in_seconds <- function(x) {
-  seconds <- as.numeric(as.difftime(1, units = units(x$type)), units = "secs")
-  ir_scalar("*", list(x, seconds), double())
-}
-
 math_functions <- c(
   c("abs", "sign", "floor", "ceiling", "trunc", "sqrt", "exp", "expm1", "log2", "log10", "log1p"),
   c("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh")
 )
 
 native("base", math_functions, "scalar", function(.call, x) {
-  if (has_kinds(list(x), number_kinds)) as_declared(scalar(.call)) else in_r(.call)
+  if (has_kinds(list(x), c(number_kinds, if (.call$name == "abs") "difftime"))) {
+    as_declared(scalar(.call))
+  } else {
+    in_r(.call)
+  }
 })
 
 # The engine gives these functions' results as doubles, where R may keep integers.
@@ -73,7 +44,7 @@ native("base", "log", "scalar", function(.call, x, base = NULL) {
 native("base", c("round", "signif"), "scalar", function(.call, x, digits = NULL) {
   digits <- digits %||% if (.call$name == "round") 0 else 6
   lowest <- if (.call$name == "round") -15 else 1
-  plain <- has_kinds(list(x), number_kinds) && is_constant(digits)
+  plain <- has_kinds(list(x), c(number_kinds, "difftime")) && is_constant(digits)
   if (!plain || !isTRUE(constant(digits) %in% lowest:15)) {
     return(in_r(.call))
   }
@@ -90,10 +61,9 @@ native("base", c("as.double", "as.numeric", "as.integer"), "scalar", function(.c
     return(number_from_text(.call, x))
   }
   if (ir_kind(x) == "difftime" && identical(...names(), "units") && fn == "as.double") {
-    ratio <- as.numeric(as.difftime(1, units = units(x$type)), units = constant(..1))
-    return(scalar(.call, "*", list(x, ratio)))
+    return(in_units(x, constant_string(..1)))
   }
-  plain <- ...length() == 0 && has_kinds(list(x), c(number_kinds, time_kinds, "factor"))
+  plain <- ...length() == 0 && has_kinds(list(x), c(number_kinds, time_kinds, "hms", "factor"))
   if (!plain) {
     return(in_r(.call))
   }
@@ -109,6 +79,21 @@ native("base", "as.logical", "scalar", function(.call, x) {
 native("base", "unname", "scalar", function(.call, obj) {
   require_kinds(list(obj), c(number_kinds, "character", known_classes))
   with_type(obj, result_type(.call))
+})
+
+native("stats", "complete.cases", "scalar", function(.call, ...) {
+  columns <- unpack_columns(list(...))
+  require_kinds(columns, c(number_kinds, "character", time_kinds, "factor"))
+  if (any(vapply(columns, .subset2, 0L, "level") < per_row)) {
+    decline("an argument is not a column")
+  }
+  ir_not(ir_connect("|", lapply(columns, ir_is_na)))
+})
+
+# A column's type answers these.
+native("base", c("is.numeric", "is.character", "is.factor"), "syntax", function(.call, x) {
+  require_kinds(list(x), c(number_kinds, "character", known_classes))
+  ir_constant(.call$fn(x$type))
 })
 
 native("base", "identity", "syntax", function(.call, x) x)

@@ -7,11 +7,10 @@ as_choices <- function(values, type) {
   if (any(vapply(values, function(x) !is.null(attr(x$type, "mill_name")), NA))) {
     decline("its names depend on the values")
   }
-  values <- lapply(values, ir_cast, type)
-  if (any(vapply(values, function(x) x$op == "r" && !identical(x$type, type), NA))) {
-    decline("R converts one of its arguments")
-  }
-  values
+  lapply(values, function(x) {
+    cast <- ir_cast(x, type)
+    if (cast$op == "r" && x$op != "r") decline("R converts one of its arguments") else cast
+  })
 }
 
 # The common type of `values`. To vctrs a logical column that is all `NA` goes with any type.
@@ -65,6 +64,20 @@ native("tidyr", "replace_na", "scalar", function(.call, data, replace) {
   ir_scalar("if_else", c(list(ir_is_na(data)), values), type)
 })
 
+native("base", "replace", "scalar", function(.call, x, list, values) {
+  value <- constant(as_operand(values))
+  require_kinds(list(list), "logical")
+  require_kinds(
+    list(x, value),
+    if (is.character(x$type)) c("character", "logical") else number_kinds
+  )
+  type <- type_of(replace(x$type, 1, value))
+  if (list$level != x$level || !identical(type, x$type) || x$loose) {
+    decline("it changes the type of its column")
+  }
+  ir_scalar("if_else", list(list, ir_constant(replace(vec_init(type), 1, value)), x, x), type)
+})
+
 native("dplyr", "na_if", "scalar", function(.call, x, y) {
   value <- constant(as_operand(y))
   require_kinds(list(x, y), c(number_kinds, "character"))
@@ -76,53 +89,10 @@ native("dplyr", "na_if", "scalar", function(.call, x, y) {
   ir_scalar("if_else", c(list(same), as_choices(list(NA, x), type)), type)
 })
 
-native("dplyr", "case_when", "scalar", quoted = TRUE, function(.call) {
-  args <- as.list(.call$expr)[-1]
-  cases <- lapply(args[names2(args) != ".default"], as_case, .call$env)
-  if (length(cases) == 0 || any(startsWith(names2(cases), "."))) {
-    decline("it has options")
-  }
-  part <- function(i) {
-    lapply(cases, function(x) as_operand(translate_arg(x$expr[[i]], x$env, .call$scope)))
-  }
-  tests <- part(2L)
-  default <- non_null(list(translate_arg(args[[".default"]], .call$env, .call$scope)))
-  values <- c(part(3L), lapply(default, as_operand))
-  check_test_level(tests, values)
-  require_kinds(tests, c(number_kinds, "character"))
-  n <- length(tests)
-  .call$args <- unname(c(tests, values))
-  .call$fn <- function(...) {
-    x <- list(...)
-    formulas <- Map(new_formula, x[seq_len(n)], x[n + seq_len(n)])
-    dplyr::case_when(!!!formulas, .default = if (length(default) > 0) x[[2 * n + 1]])
-  }
-  if (level_of(.call$args) == per_table) {
-    return(ir_constant(do.call(.call$fn, lapply(.call$args, constant))))
-  }
-  type <- choice_type(.call, values)
-  values <- c(values, if (length(default) == 0) list(NA))
-  ir_scalar("case_when", c(tests, as_choices(values, type)), type)
-})
-
-as_case <- function(expr, env) {
-  if (is_quosure(expr)) {
-    return(as_case(quo_get_expr(expr), quo_get_env(expr)))
-  }
-  if (!is_call(expr, "~", n = 2)) {
-    decline("a case is not written as a formula")
-  }
-  # A formula that was made elsewhere, and spliced in, does not see the columns.
-  if (!is.null(attr(expr, ".Environment"))) {
-    decline("a case was made elsewhere")
-  }
-  list(expr = expr, env = env)
-}
-
 native("base", c("pmin", "pmax"), "scalar", function(.call, ..., na.rm = FALSE) {
   values <- list(...)
   kinds <- unique(vapply(values, ir_kind, ""))
-  if (!all(kinds %in% number_kinds) && !identical(kinds, "Date")) {
+  if (!all(kinds %in% number_kinds) && !(length(kinds) == 1 && kinds %in% instant_kinds)) {
     return(in_r(.call))
   }
   if (length(values) < 2 || any(vapply(values, function(x) is.logical(x$type), NA))) {
@@ -186,8 +156,7 @@ taken_branches <- function(scope, test, ranks) {
   if (max(ranks) == 1) {
     return(c(TRUE, TRUE))
   }
-  if (!is_live(scope$frame)) {
-    scope$frame <- as_provisional(scope$frame)
+  if (!can_probe(scope)) {
     return(rep(!isTRUE(scope$frame[["blank"]]), 2))
   }
   if (ranks[[1]] == ranks[[2]]) {
@@ -199,28 +168,4 @@ taken_branches <- function(scope, test, ranks) {
     return(c(TRUE, TRUE))
   }
   replace(c(FALSE, FALSE), -wide, ranks[-wide] == 1 || is_ever_true(scope, takes[[3 - wide]]))
-}
-
-# Reads only as far as the first row for which `test` is true.
-is_ever_true <- function(scope, test) {
-  by_group <- scope$summarising && test$level < per_row
-  if (by_group || (scope$frame$heavy && !scope$frame$once)) {
-    scope$frame <- reusable(scope$frame)
-  }
-  if (by_group) {
-    return(any(group_values(scope, list(test = test))$test, na.rm = TRUE))
-  }
-  if (!scope$frame$once) {
-    frame <- add_limit(lower_filter(env_clone(scope), list(test)), 1)
-    return(nrow(frame_data(frame, integer())) > 0)
-  }
-  id <- lower_columns(scope, list(test))
-  reader <- peek_reader(scope$frame, id)
-  scope$frame <- reader$frame
-  while (!is.null(batch <- reader$peek())) {
-    if (any(batch[[1]], na.rm = TRUE)) {
-      return(TRUE)
-    }
-  }
-  FALSE
 }

@@ -16,21 +16,5 @@ elementwise("base", c("beta", "lbeta", "bitwAnd", "bitwOr", "bitwXor"), c("a", "
 elementwise("base", c("choose", "lchoose"), c("n", "k"))
 elementwise("base", "atan2", c("y", "x"))
 elementwise("base", c("sprintf", "gettextf"), c("fmt", "..."))
-elementwise("base", c("match", "findInterval", "chartr", "strtoi"), "x")
+elementwise("base", c("findInterval", "chartr", "strtoi"), "x")
 elementwise("base", c("basename", "dirname"), "path")
-
-# These are elementwise only if their levels do not come from the data.
-native("base", "cut", "r", function(.call, x, breaks, ...) {
-  require_kinds(list(x), number_kinds)
-  if (length(constant(breaks)) < 2) {
-    decline("its breaks depend on the values")
-  }
-  in_r(.call, "x")
-})
-
-native("base", "factor", "r", function(.call, x, levels = NULL, ...) {
-  if (is.null(levels)) {
-    decline("its levels depend on the values")
-  }
-  in_r(.call, "x")
-})

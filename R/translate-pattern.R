@@ -25,7 +25,7 @@ stringr_pattern <- function(pattern) {
   options <- attr(value, "options")
   fixed <- inherits(value, "stringr_fixed")
   ignore_case <- isTRUE(options$case_insensitive)
-  others <- unlist(options[fixed | names(options) != "case_insensitive"])
+  others <- unlist(options[names(options) != "case_insensitive"])
   if (any(others != 0) || (is.object(value) && !fixed && !inherits(value, "stringr_regex"))) {
     inexact_regex()
   }
@@ -139,6 +139,9 @@ native(
     or_in_r(.call, stringr_varying(pattern), {
       pattern <- stringr_pattern(pattern)
       if (pattern$dialect$name == "fixed" && .call$name != "str_detect") {
+        if (pattern$dialect$ignore_case) {
+          inexact_regex()
+        }
         fn <- if (.call$name == "str_starts") "startsWith" else "endsWith"
         found <- ir_scalar(fn, list(ir_text(string), pattern$text), logical(), pattern$read)
       } else {
@@ -150,6 +153,13 @@ native(
     })
   }
 )
+
+native("stringr", "str_split_i", "scalar", function(.call, string, pattern, i) {
+  or_in_r(.call, "string", {
+    options <- match_options(stringr_pattern(pattern), scans = TRUE)
+    ir_scalar("str_split_i", list(ir_text(string)), character(), c(options, place = constant(i)))
+  })
+})
 
 native("stringr", "str_count", "scalar", function(.call, string, pattern = "") {
   or_in_r(.call, stringr_varying(pattern), {

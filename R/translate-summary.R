@@ -114,19 +114,26 @@ native("stats", "sd", "summary", function(.call, x, na.rm = FALSE) {
   ir_summary("sd", list(x), double(), na_option(na.rm))
 })
 
-native("stats", "var", "summary", function(.call, x, ..., na.rm = FALSE) {
-  require_kinds(list(only_column(x, ...)), number_kinds)
-  ir_summary("var", list(x), double(), na_option(na.rm))
+native("stats", "var", "summary", function(.call, x, y = NULL, na.rm = FALSE) {
+  args <- non_null(list(x, y))
+  require_kinds(args, number_kinds)
+  ir_summary(if (length(args) == 1) "var" else "cov", args, double(), na_option(na.rm))
 })
 
 native("stats", c("cor", "cov"), "summary", function(.call, x, y = NULL, use = "everything") {
   use <- constant(use)
-  if (is.null(y) || !is_string(use, c("everything", "na.or.complete", "complete.obs"))) {
+  uses <- c("everything", "na.or.complete", "complete.obs", "pairwise.complete.obs")
+  use <- if (is_string(use)) uses[pmatch(use, uses)]
+  if (is.null(y) || !is_string(use)) {
     decline("it is not native with these arguments")
   }
   require_kinds(list(x, y), number_kinds)
   options <- list(na_rm = use != "everything")
   value <- ir_summary(.call$name, list(x, y), double(), options)
+  if (use == "pairwise.complete.obs") {
+    filled <- ir_scalar(">", list(ir_count(), 0L), logical())
+    return(ir_scalar("insist", list(value, filled), double(), list(message = "'x' is empty")))
+  }
   if (use != "complete.obs") {
     return(value)
   }
@@ -162,6 +169,20 @@ native(
     ir_summary("quantile", list(x), structure(double(), mill_name = name), options)
   }
 )
+
+native("stats", "mad", "summary", function(.call, x, ..., na.rm = FALSE) {
+  require_kinds(list(only_column(x, ...)), c("integer", "double"))
+  median <- function(x) ir_summary("median", list(ir_double(x)), double(), na_option(na.rm))
+  gap <- ir_scalar("abs", list(ir_scalar("-", list(x, median(x)), double())), double())
+  # The gap of an infinite value from an infinite median is missing, and R does not drop it.
+  undefined <- ir_connect("&", list(ir_is_na(gap), ir_not(ir_is_na(x))))
+  value <- ir_scalar("*", list(1.4826, median(gap)), double())
+  ir_scalar(
+    "if_else",
+    list(ir_summary("any", list(undefined), logical()), NA_real_, value),
+    double()
+  )
+})
 
 native("stats", "IQR", "summary", function(.call, x, na.rm = FALSE) {
   require_kinds(list(x), c("integer", "double"))

@@ -55,8 +55,8 @@ native("base", c("$", "[["), "syntax", quoted = TRUE, function(.call) {
   ir_constant(eval(call2(.call$fn, quote(value), field), list(value = object$value)))
 })
 
-foldable("base", c("c", "list", ":", "[", "seq", "rep", "rev", "sort", "unique", "range", "prod"))
+foldable("base", c("c", "list", ":", "seq", "rep", "rev", "sort", "range", "prod"))
 foldable("base", c("names", "nrow", "ncol", "levels", "unlist", "setdiff", "union", "intersect"))
-foldable("base", c("Sys.Date", "Sys.time", "as.POSIXct", "as.difftime", "ISOdate", "ISOdatetime"))
+foldable("base", c("Sys.Date", "Sys.time", "as.difftime", "ISOdate", "ISOdatetime"))
 foldable("base", c("character", "integer", "numeric", "double", "logical", "is.null", "isTRUE"))
 foldable("bit64", "as.integer64")

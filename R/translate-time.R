@@ -43,8 +43,14 @@ time_parts <- c("year", "yday", "mday", "day", "week", "isoweek", "isoyear", "ep
 
 native("lubridate", c(time_parts, "quarter", "hour", "minute"), "scalar", function(.call, x) {
   fn <- if (.call$name == "day") "mday" else .call$name
+  x <- as_instant(x)
   as_part_type(ir_time_part(fn, whole_days(x)), time_type(.call))
 })
+
+# To R a time of day is a time on the first day of 1970.
+as_instant <- function(x) {
+  if (ir_kind(x) == "hms") with_type(x, new_datetime(tzone = "UTC")) else x
+}
 
 # R drops any part of a day from a date before it looks at its fields.
 whole_days <- function(x) {
@@ -52,6 +58,7 @@ whole_days <- function(x) {
 }
 
 native("lubridate", c("second", "date"), "scalar", function(.call, x) {
+  x <- as_instant(x)
   options <- list(zone = zone_of(x))
   ir_scalar(.call$name, list(whole_days(x)), time_type(.call), options)
 })
@@ -96,6 +103,17 @@ native(
 
 native("lubridate", "semester", "scalar", function(.call, x) {
   ir_lookup(ir_time_part("month", x), rep(1:2, each = 6))
+})
+
+native("lubridate", "leap_year", "scalar", function(.call, date) {
+  year <- if (has_kinds(list(date), number_kinds)) ir_integer(date) else ir_time_part("year", date)
+  leap_day <- ir_scalar("make_date", list(year, 2L, 29L), new_date())
+  ir_scalar("if_else", list(ir_is_na(year), NA, ir_not(ir_is_na(leap_day))), logical())
+})
+
+native("lubridate", c("qday", "dst", "rollback", "rollforward"), "r", function(.call, ...) {
+  require_kinds(.call$args[1], instant_kinds)
+  in_r(.call, c("x", "dates"))
 })
 
 native("lubridate", c("am", "pm"), "scalar", function(.call, x) {

@@ -66,6 +66,29 @@ native("dplyr", ranks, "window", function(.call, x = NULL) {
   ir_rank(.call$name, unpack_columns(.call$args), type)
 })
 
+# Missing values come last, in the order of their rows.
+native("base", "rank", "window", function(.call, x, ..., ties.method = "average") {
+  require_kinds(list(only_column(x, ...)), c(number_kinds, time_kinds))
+  ties <- constant_choice(ties.method, c("average", "first", "min", "max"))
+  missing <- ir_is_na(x)
+  known <- ir_summary("sum", list(ir_not(missing)), integer())
+  plus <- function(a, b) ir_scalar("+", list(a, b), integer())
+  least <- ir_rank(if (ties == "first") "row_number" else "min_rank", list(x))
+  most <- ir_scalar(
+    "-",
+    list(plus(known, 1L), ir_rank("min_rank", list(x), descending = TRUE)),
+    integer()
+  )
+  middle <- ir_scalar(
+    "/",
+    list(ir_scalar("+", list(ir_double(least), most), double()), 2),
+    double()
+  )
+  rank <- switch(ties, average = middle, max = most, least)
+  last <- plus(known, ir_window("cumsum", list(missing), integer()))
+  ir_scalar("coalesce", list(rank, ir_cast(last, rank$type)), rank$type)
+})
+
 native("dplyr", "ntile", "window", function(.call, x = ir_position(), n) {
   n <- constant_number(n)
   if (n < 1) {

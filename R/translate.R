@@ -3,14 +3,22 @@
 # R evaluates anything deeper.
 max_depth <- 150L
 
-# A translated expression, or the condition that says why there is none.
-try_translate <- function(quo, scope) {
+# A translated expression, or the condition that says why there is none. With `alone`, it is a
+# verb's whole argument.
+try_translate <- function(quo, scope, alone = FALSE) {
   scope$depth <- 0L
-  ir <- tryCatch(translate(quo, NULL, scope), mill_declined = identity)
+  ir <- tryCatch(completed(translate(quo, NULL, scope), alone), mill_declined = identity)
   if (!is_ir(ir) && scope$depth <= max_depth) {
     check_expression(quo, NULL, scope)
   }
   ir
+}
+
+completed <- function(ir, alone) {
+  if (ir$op != "partial") {
+    return(ir)
+  }
+  (if (alone) ir$alone) %||% decline(paste("its result is", ir$what))
 }
 
 translate <- function(expr, env, scope) {
@@ -79,10 +87,19 @@ translate_call <- function(expr, env, scope) {
     return(entry$translate(.call))
   }
   .call$args <- lapply(as.list(expr)[-1], translate_arg, env, scope)
-  reads_groups <- length(.call$args) == 0 && entry$package == "dplyr"
+  reads_groups <- entry$package == "dplyr" && all(names2(.call$args) == "n")
   if (!reads_groups && all(vapply(.call$args, is_constant, NA))) {
     return(ir_constant(do.call(fn, lapply(.call$args, constant), quote = TRUE)))
   }
+  for (arg in .call$args) {
+    if (arg$op == "partial" && entry$name != "(") {
+      return(arg$use(.call))
+    }
+  }
+  call_translation(entry, .call)
+}
+
+call_translation <- function(entry, .call) {
   call <- as.call(c(entry$translate, list(.call = .call), .call$args))
   if (!is.null(names(.call$args)) || length(call) - 1L > length(formals(entry$translate))) {
     tryCatch(match.call(entry$translate, call), error = function(cnd) {
@@ -97,7 +114,7 @@ result_type <- function(.call, args = .call$args, warns = FALSE) {
   samples <- lapply(args, function(x) if (is_constant(x)) constant(x) else x$type)
   named <- Filter(function(x) !is_constant(x) && !is.null(attr(x$type, "mill_name")), args)
   # Arithmetic keeps the plain attributes of a vector only if it has elements.
-  marked <- function(x) !is_constant(x) && !is.object(x$type) && !is.null(attributes(x$type))
+  marked <- function(x) !is_constant(x) && has_own_attributes(x$type)
   if (length(named) > 0 || any(vapply(args, marked, NA))) {
     samples <- Map(
       function(x, sample) if (is_constant(x)) sample else one_row(sample),
@@ -108,6 +125,9 @@ result_type <- function(.call, args = .call$args, warns = FALSE) {
   value <- withCallingHandlers(
     do.call(.call$fn, samples, quote = TRUE),
     error = function(cnd) {
+      if (!is.null(missing_row_value(.call$fn, args))) {
+        decline("R gives no type for columns of no rows")
+      }
       cnd$call <- NULL
       mill_abort("Can't compute {.code {as_label(.call$expr)}}.", "type", parent = cnd)
     },
@@ -126,6 +146,18 @@ result_type <- function(.call, args = .call$args, warns = FALSE) {
   sure <- sure && all(vapply(named, .subset2, 0L, "level") == level_of(args))
   name <- if (sure && names(value)[[1]] != unsure_name) names(value)[[1]] else NA_character_
   structure(type_of(unname(value)), mill_name = name)
+}
+
+# Whether a type that the engine knows has more attributes than its kind needs.
+has_own_attributes <- function(type) {
+  needed <- c("class", "levels", "tzone", "units")
+  kind_of(type) != "object" && !all(names(attributes(type)) %in% needed)
+}
+
+# What `fn` gives for a row of missing values, or `NULL` if it fails.
+missing_row_value <- function(fn, args) {
+  samples <- lapply(args, function(x) if (is_constant(x)) constant(x) else one_row(x$type))
+  tryCatch(suppressWarnings(do.call(fn, samples, quote = TRUE)), error = function(cnd) NULL)
 }
 
 unsure_name <- "?"
@@ -161,6 +193,10 @@ in_r <- function(.call, varying = NULL, reason = "R runs it batch by batch") {
   }
   if (any(vapply(columns, .subset2, NA, "loose"))) {
     decline("the type of an argument depends on its values")
+  }
+  computes <- is.primitive(.call$fn) && .call$name != "as.character"
+  if (!computes && "hms" %in% vapply(columns, ir_kind, "")) {
+    decline("times of day are written with the digits that the whole column needs")
   }
   label <- as_label(.call$expr)
   check_fallback(.call$scope, label, reason)

@@ -24,7 +24,7 @@ mill_udf <- function(.f, ..., .ptype = NULL) {
 # that is not on native columns is returned as it is, for R to evaluate.
 udf_column <- function(fn, expr, env, scope) {
   args <- lapply(as.list(expr)[-1], function(arg) try_translate(new_quosure(arg, env), scope))
-  usable <- function(x) is_ir(x) && is_value(x)
+  usable <- function(x) is_ir(x) && x$op != "columns"
   if (!all(vapply(args, usable, NA)) || level_of(args) < per_row) {
     return(expr)
   }
@@ -41,7 +41,7 @@ udf_column <- function(fn, expr, env, scope) {
     reader <- peek_reader(frame, ids)
     frame <- reader$frame
     ahead <- look_ahead(frame$run, function() if (!is.null(x <- reader$peek())) compute(x))
-    type <- type_of(list_unchop(lapply(ahead, first_rows), error_arg = label))
+    type <- result_ptype(ahead, label, whole = length(scope$by) == 0 && !frame$rowwise)
   }
   types <- frame$types[ids]
   used <- 0L
@@ -59,6 +59,15 @@ udf_column <- function(fn, expr, env, scope) {
   name <- sprintf(".mill_udf_%d", id)
   scope$bound[[name]] <- ir_column(scope$frame, id)
   sym(name)
+}
+
+# The type of the first `results`. Combining groups drops attributes that a `whole` column keeps.
+result_ptype <- function(results, label, whole) {
+  types <- unique(lapply(results, type_of))
+  if (whole && length(types) == 1) {
+    return(types[[1]])
+  }
+  type_of(list_unchop(rep(lapply(results, first_rows), 2), error_arg = label))
 }
 
 udf_caller <- function(fn, label) {

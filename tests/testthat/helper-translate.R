@@ -28,7 +28,10 @@ expect_all <- function(df, ..., verb = mutate, by = NULL, native = TRUE) {
 expect_in_r <- function(df, ..., verb = mutate, by = NULL) {
   strict <- as_mill(df, con = mill_connect(native_only = TRUE))
   for (quo in rlang::enquos(...)) {
-    expect_error(collect(verb(strict, result = !!quo)), class = "millrace_native_error")
+    expect_error(
+      collect(verb(strict, result = !!quo, .by = all_of(by))),
+      class = "millrace_native_error"
+    )
   }
   expect_each(df, ..., verb = verb, by = by, native = FALSE)
 }
@@ -58,3 +61,11 @@ awkward_times <- function(zone) {
   near <- outer(c(-86400 + 900, -3600, -900, 0, 900.25, 3600, 50000), changes, "+")
   .POSIXct(c(near, 0, -0.5, -1e9, 4e9, NA), zone)
 }
+
+edges <- tibble::tibble(
+  x = c(0, 1, -1, 0.5, -2.5, 3, 2^31, 1e300, Inf, -Inf, NA, NaN),
+  i = c(0L, 1L, -1L, 2L, 7L, -7L, 46341L, .Machine$integer.max, -.Machine$integer.max, NA, 3L, 4L),
+  b = rep(c(TRUE, FALSE, NA), 4)
+)
+
+edge_pairs <- dplyr::cross_join(edges, tibble::tibble(y = edges$x, j = edges$i))

@@ -8,6 +8,8 @@ test_that("every type of column passes through the engine unchanged", {
 test_that("R's own methods run on classes that the engine does not know", {
   expect_parity(\(df) mutate(df, a = complex * 2, b = matrix + 1L, c = frame$u), exotic)
   expect_parity(\(df) mutate(df, a = named * 2, b = labelled + 1, c = big + 1L), exotic)
+  series <- tibble(x = stats::ts(c(3, NA, 1)))
+  expect_parity(\(df) df |> mutate(y = x + 1, z = is.na(x)) |> arrange(x), series)
   expect_parity(\(df) mutate(df, classed + 1), exotic, fails = TRUE)
 })
 

@@ -57,7 +57,7 @@ test_that("a pattern that the engine cannot run exactly goes to R", {
     str_extract(s, "(?<=a)."),
     gsub("a*", "-", s),
     gsub("(^.)", "\\U\\1", s, perl = TRUE),
-    str_detect(s, regex("strasse", ignore_case = TRUE)),
+    str_detect(s, regex("stras+e|ss", ignore_case = TRUE)),
     str_detect(s, coll("e")),
     str_count(s),
     str_replace_all(s, "a", toupper),
@@ -76,5 +76,29 @@ test_that("a malformed pattern fails", {
     str_detect(s, ""),
     native = FALSE,
     fails = TRUE
+  )
+})
+
+test_that("text is split", {
+  expect_all(
+    texts,
+    str_split_i(s, " ", 2),
+    str_split_i(s, "[a-e]+", -2),
+    str_split_i(f, fixed("."), 1)
+  )
+})
+
+test_that("case is ignored as ICU ignores it", {
+  df <- tibble(
+    s = c(odd_strings, "STRASSE", "o\ufb03ce", "of\ufb01ce", "\u017ftop", "\ufb06op", "\u0131t")
+  )
+  expect_all(
+    df,
+    str_extract(s, regex("strasse|office|stop", ignore_case = TRUE)),
+    str_detect(s, "(?i)^S"),
+    str_count(s, "(?i)ff"),
+    str_detect(s, fixed("sT", TRUE)),
+    str_remove(s, fixed("I", TRUE)),
+    grepl("(?i)two", s, perl = TRUE)
   )
 })

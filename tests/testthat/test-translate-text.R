@@ -102,7 +102,7 @@ test_that("a call that the engine cannot run goes to R", {
     str_trunc(s, 5),
     substr("abcdef", i, 4),
     paste(s, c("a", "b")),
-    str_split_i(s, " ", 2)
+    word(s, 2)
   )
 })
 

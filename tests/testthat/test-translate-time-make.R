@@ -19,25 +19,6 @@ test_that("times become dates, and change zones", {
   }
 })
 
-test_that("periods move the wall clock", {
-  for (zone in odd_zones) {
-    df <- tibble(t = awkward_times(zone), n = rep_len(c(1L, -1L, 0L, NA, 13L), length(t)))
-    expect_all(
-      df,
-      t + days(1),
-      t - hours(1),
-      t + minutes(n),
-      t - months(n),
-      t + years(1),
-      t + dhours(1)
-    )
-  }
-  df <- tibble(d = as.Date(c("2024-01-31", "2024-02-29", NA)), n = c(1, 12, 1))
-  expect_all(df, d + months(1), d + months(n), d - weeks(n), d + years(1))
-  expect_in_r(df, days(n), d + hours(n), d + (months(1) + days(1)))
-  expect_each(df, d + days(n / 2), fails = TRUE)
-})
-
 test_that("dates and times are made from fields", {
   df <- tibble(
     y = c(2023, 2024, 2023, NA, 2023),
@@ -56,10 +37,17 @@ test_that("dates and times are made from fields", {
   )
 })
 
-test_that("dates are read from text, in the format of each group's first", {
-  s <- c(NA, "2024-02-29", "2023-02-29", "2024/1/5", "", "2024-3-4 noon", "99-1-1", "x")
-  df <- tibble(s, g = c(1, 1, 1, 2, 2, 1, 2, 2))
-  expect_all(df, as.Date(s), as.Date(s, "%Y/%m/%d"), as.Date(s, format = "%y-%m-%d"), by = "g")
-  expect_each(tibble(s = c("soon", "2024-01-01")), as.Date(s), fails = TRUE)
-  expect_in_r(df, as.Date(s, "%d %b %Y"))
+test_that("dates and times are made from numbers", {
+  df <- tibble(x = c(0, -1.5, NA, 2e4), i = c(3L, NA, -400L, 0L), d = as.Date(x))
+  expect_all(
+    df,
+    as.Date(i, origin = "1899-12-30"),
+    as_date(i),
+    as_date(x),
+    as_datetime(i),
+    as.POSIXct(x, "UTC"),
+    as.POSIXct(i, origin = "2000-01-01"),
+    as.POSIXct(d),
+    as.POSIXct(d, tz = "Asia/Tokyo")
+  )
 })

@@ -104,3 +104,24 @@ test_that("other units, formats and types go to R", {
     quarter(t, fiscal_start = 4)
   )
 })
+
+test_that("times of day and years have their parts", {
+  skip_if_not_installed("hms")
+  df <- tibble(h = hms::hms(c(0, 4000.5, NA, 86399)), y = c(1900, 2000, NA, 2024))
+  expect_all(
+    df,
+    hour(h),
+    minute(h),
+    second(h),
+    as.numeric(h),
+    leap_year(y),
+    leap_year(make_date(y))
+  )
+})
+
+test_that("a column's own attributes and digits are treated as R treats them", {
+  skip_if_not_installed("hms")
+  df <- tibble(d = structure(dates$d, label = "Born"), h = hms::hms(c(1:5, 0.5)))
+  expect_all(df, d + 1, year(d), d > lag(d), floor_date(d, "month"), format(d))
+  expect_in_r(df, as.character(h), paste("at", h))
+})

@@ -1,9 +1,9 @@
 //! Comparisons, and membership of a set.
 
-use foldhash::HashSet;
+use foldhash::HashMap;
 
 use super::{Entry, Scalar, map1, map2};
-use crate::data::{Cell, Column, NA_INT};
+use crate::data::{Cell, Column, NA_INT, Values};
 use crate::error::Result;
 use crate::keys::real_bits;
 use crate::spec::Spec;
@@ -31,7 +31,8 @@ pub const FUNCTIONS: &[Entry<Scalar>] = &[
     comparison!(<=),
     comparison!(>),
     comparison!(>=),
-    ("is_in", is_in),
+    ("is_in", |options| find(options, Column::Logical, |place| place.is_some().into())),
+    ("match", |options| find(options, Column::Integer, |place| place.unwrap_or(NA_INT))),
 ];
 
 #[inline(always)]
@@ -39,22 +40,29 @@ fn unless_missing<T: Cell>(a: T, b: T, holds: bool) -> i32 {
     if a.is_missing() | b.is_missing() { NA_INT } else { holds.into() }
 }
 
-/// `NA` is a member if the set holds it, and so is `NaN`.
-fn is_in(options: &Spec) -> Result<Scalar> {
+/// Gives `answer` of each value's first place among the `values`, counted from 1, as a `kind` of
+/// column. `NA` is found if they hold it, and so is `NaN`.
+fn find(
+    options: &Spec,
+    kind: fn(Values<i32>) -> Column,
+    answer: impl Fn(Option<i32>) -> i32 + Send + Sync + 'static,
+) -> Result<Scalar> {
     let values = options.get("values").column()?;
+    let places = (0..values.rows()).rev().map(|row| (row, row as i32 + 1));
     if let Column::Text(text) = &values {
-        let set: HashSet<Vec<u8>> =
-            (0..values.rows()).filter_map(|row| Some(text.bytes(row)?.to_vec())).collect();
-        let has_na = text.codes.contains(&0);
+        let missing = text.codes.iter().position(|&code| code == 0).map(|row| row as i32 + 1);
+        let places: HashMap<Vec<u8>, i32> =
+            places.filter_map(|(row, place)| Some((text.bytes(row)?.to_vec(), place))).collect();
         return Scalar::new(move |x| {
             let text = x[0].text()?;
-            let has =
-                |code| if code == 0 { has_na } else { set.contains(text.dictionary.bytes(code)) };
-            Ok(Column::Logical(text.codes.iter().map(|&code| has(code).into()).collect()))
+            let place = |row| text.bytes(row).map_or(missing, |bytes| places.get(bytes).copied());
+            Ok(kind((0..text.codes.len()).map(|row| answer(place(row))).collect()))
         });
     }
-    let set: HashSet<u64> = values.doubles()?.iter().map(|&x| real_bits(x)).collect();
+    let numbers = values.doubles()?;
+    let places: HashMap<u64, i32> =
+        places.map(|(row, place)| (real_bits(numbers[row]), place)).collect();
     Scalar::numeric(move |x| {
-        Ok(Column::Logical(map1(&x[0].doubles()?, |x| set.contains(&real_bits(x)).into())))
+        Ok(kind(map1(&x[0].doubles()?, |x| answer(places.get(&real_bits(x)).copied()))))
     })
 }

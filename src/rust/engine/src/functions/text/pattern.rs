@@ -21,6 +21,7 @@ pub const FUNCTIONS: &[Entry<Scalar>] = &[
     ("str_detect", |options| detect(options, NA_INT)),
     ("str_count", count),
     ("str_extract", extract),
+    ("str_split_i", split),
     ("sub", |options| replace(options, 1)),
     ("gsub", |options| replace(options, usize::MAX)),
 ];
@@ -125,6 +126,11 @@ impl Search<'_> {
         Some(found)
     }
 
+    fn count(&mut self, string: &[u8]) -> usize {
+        let mut from = 0;
+        std::iter::from_fn(|| self.next(string, &mut from, false)).count()
+    }
+
     /// What a group of the last match holds, if it took part. Group 0 is the match.
     fn group(&self, number: usize, found: &Range<usize>) -> Option<Range<usize>> {
         let Some(index) = number.checked_sub(1) else { return Some(found.clone()) };
@@ -147,8 +153,7 @@ fn count(options: &Spec) -> Result<Scalar> {
     let pattern = Pattern::parse(options)?;
     Scalar::new(move |x| {
         let counts = pattern.map(x[0].text()?, |search, _, string| {
-            let (Some(string), mut from) = (string, 0) else { return NA_INT };
-            std::iter::from_fn(|| search.next(string, &mut from, false)).count() as i32
+            string.map_or(NA_INT, |string| search.count(string) as i32)
         });
         Ok(Column::Integer(counts?.into()))
     })
@@ -160,6 +165,26 @@ fn extract(options: &Spec) -> Result<Scalar> {
         pattern.rewrite(x[0].text()?, |search, string, out| {
             let part = search.find(string, 0, group > 0).and_then(|all| search.group(group, &all));
             part.map(|part| out.extend_from_slice(&string[part])).is_some()
+        })
+    })
+}
+
+/// The piece at `place` of those between the matches. A negative place counts from the end.
+fn split(options: &Spec) -> Result<Scalar> {
+    let (pattern, place) = (Pattern::parse(options)?, options.get("place").number()? as i64);
+    Scalar::new(move |x| {
+        pattern.rewrite(x[0].text()?, |search, string, out| {
+            let mut skip = place - 1;
+            if place < 0 {
+                skip = search.count(string) as i64 + 1 + place;
+            }
+            let mut from = 0;
+            if skip < 0 || !(0..skip).all(|_| search.next(string, &mut from, false).is_some()) {
+                return false;
+            }
+            let end = search.find(string, from, false).map_or(string.len(), |found| found.start);
+            out.extend_from_slice(&string[from..end]);
+            true
         })
     })
 }

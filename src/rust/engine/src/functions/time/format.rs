@@ -1,4 +1,4 @@
-//! Dates and times written as text, and dates read from it, by the directives of `strftime()`.
+//! Dates and times written as text, by the directives of `strftime()`.
 
 use std::fmt::Write;
 
@@ -11,14 +11,14 @@ use crate::functions::scalar::map1;
 use crate::functions::text::{build, on_distinct, write_non_finite};
 use crate::spec::Spec;
 
-pub const FUNCTIONS: &[Entry<Scalar>] = &[("strftime", strftime), ("strptime", strptime)];
+pub const FUNCTIONS: &[Entry<Scalar>] = &[("strftime", strftime)];
 
-enum Piece {
+pub enum Piece {
     Literal(char),
     Directive(char),
 }
 
-fn pieces(format: &str) -> Vec<Piece> {
+pub fn pieces(format: &str) -> Vec<Piece> {
     let mut chars = format.chars();
     let piece = || match chars.next()? {
         '%' => chars.next().map(|c| if c == '%' { Piece::Literal(c) } else { Piece::Directive(c) }),
@@ -112,42 +112,5 @@ fn strftime(options: &Spec) -> Result<Scalar> {
                 written.map(|()| true).ok_or_else(|| Error::internal("A directive has no names."))
             })
         })
-    })
-}
-
-/// Takes up to `width` digits, after any spaces.
-fn take_number(rest: &mut &str, width: usize) -> Option<i64> {
-    let text = rest.trim_start_matches(' ');
-    let (digits, after) =
-        text.split_at(text.bytes().take(width).take_while(u8::is_ascii_digit).count());
-    *rest = after;
-    digits.parse().ok()
-}
-
-/// Whatever follows the last piece is ignored.
-fn read_date(pieces: &[Piece], mut rest: &str) -> Option<i64> {
-    let mut date = Date { year: 0, month: 0, day: 0 };
-    for piece in pieces {
-        match *piece {
-            Piece::Literal(c) => rest = rest.strip_prefix(c)?,
-            Piece::Directive('Y') => date.year = take_number(&mut rest, 4)?,
-            Piece::Directive('y') => date.year = 1969 + (take_number(&mut rest, 2)? + 31) % 100,
-            Piece::Directive('m') => date.month = take_number(&mut rest, 2)?,
-            Piece::Directive(_) => date.day = take_number(&mut rest, 2)?,
-        }
-    }
-    date.checked_days()
-}
-
-/// For a format of a year, a month and a day, all in figures.
-fn strptime(options: &Spec) -> Result<Scalar> {
-    let pieces = pieces(options.get("format").str()?);
-    Scalar::new(move |x| {
-        let text = x[0].text()?;
-        let date = |row| {
-            let days = text.str(row)?.and_then(|string| read_date(&pieces, string));
-            Ok(days.map_or(NA_REAL, |days| days as f64))
-        };
-        Ok(Column::Double((0..x[0].rows()).map(date).collect::<Result<_>>()?))
     })
 }

@@ -74,11 +74,12 @@ fn force_tz(options: &Spec) -> Result<Scalar> {
     })
 }
 
-/// `None` if the other month has no such day.
-fn add_months(wall: i64, months: i64) -> Option<i64> {
+/// If the other month has no such day: its last with `roll_back`, and otherwise `None`.
+fn add_months(wall: i64, months: i64, roll_back: bool) -> Option<i64> {
     let date = Date::of(wall.div_euclid(DAY));
     let days = Date { month: date.month + months, ..date }.days();
-    (Date::of(days).day == date.day).then_some(days * DAY + wall.rem_euclid(DAY))
+    let beyond = Some(Date::of(days).day).filter(|&day| day != date.day).unwrap_or(0);
+    (roll_back || beyond == 0).then_some((days - beyond) * DAY + wall.rem_euclid(DAY))
 }
 
 /// Moves the wall clock by a count of units, each of `size` months or seconds. The result is `NA`
@@ -86,11 +87,13 @@ fn add_months(wall: i64, months: i64) -> Option<i64> {
 fn add_period(options: &Spec) -> Result<Scalar> {
     let (zone, size) = (Zone::parse(options.get("zone"))?, options.get("size").number()?);
     let months = options.get("unit").str()? == "month";
+    let roll_back = options.get("roll_back").flag();
     Scalar::numeric(move |x| {
         let add = |time: f64, count: f64| {
             let instant = whole_seconds(time).filter(|_| count.abs() <= LARGEST_FIELD)?;
             let (wall, step) = (zone.wall(instant), (count * size) as i64);
-            match zone.shown(if months { add_months(wall, step)? } else { wall + step }) {
+            match zone.shown(if months { add_months(wall, step, roll_back)? } else { wall + step })
+            {
                 Shown::Once(at) | Shown::Twice(at, _) if zone.unit == 1.0 => {
                     Some(at as f64 + (time - instant as f64))
                 }

@@ -7,10 +7,11 @@ pub(crate) mod calendar;
 mod format;
 mod make;
 mod parts;
+mod read;
 mod round;
 mod zone;
 
 use super::{Entry, Scalar};
 
 pub(super) const MODULES: &[&[Entry<Scalar>]] =
-    &[format::FUNCTIONS, make::FUNCTIONS, parts::FUNCTIONS, round::FUNCTIONS];
+    &[format::FUNCTIONS, make::FUNCTIONS, parts::FUNCTIONS, read::FUNCTIONS, round::FUNCTIONS];

@@ -1,0 +1,103 @@
+# Translations of subsets of a column: `x[1]`, `x[which.max(y)]`, and summaries of `x[test]`.
+
+native("base", "[", "syntax", function(.call, x, i) {
+  if (missing(i) || x$level < per_row || .call$scope$frame$rowwise) {
+    decline("`[` is not native")
+  }
+  require_plain(x)
+  if (is_constant(i) && constant_number(i) >= 1) {
+    return(translate_nth(x, constant_number(i), NULL, NULL, FALSE))
+  }
+  if (i$level < per_row || ir_kind(i) != "logical") {
+    decline("`[` is not native")
+  }
+  ir_partial("a subset", list(x, i), function(.call) summarise_subset(.call, x, i))
+})
+
+require_plain <- function(x) {
+  require_kinds(list(x), c(number_kinds, "character", time_kinds, "factor"))
+  if (has_own_attributes(x$type)) {
+    decline("its argument has attributes")
+  }
+}
+
+native("base", c("which.max", "which.min"), "syntax", function(.call, x) {
+  require_kinds(list(x), c(number_kinds, time_kinds))
+  key <- if (.call$name == "which.max") ir_scalar("negate", list(ir_double(x)), double()) else x
+  ir_partial("a place", list(x), function(.call) {
+    column <- .call$args[[1]]
+    if (.call$name != "[" || length(.call$args) != 2 || .call$scope$frame$rowwise) {
+      decline("`which.max()` and `which.min()` are native only as an index")
+    }
+    require_plain(column)
+    none <- ir_summary("all", list(ir_is_na(x)), logical())
+    require_never(.call$scope, none, "a group has no values")
+    translate_nth(column, 1, key, NULL, FALSE)
+  })
+})
+
+native("base", "unique", "syntax", function(.call, x) {
+  require_plain(x)
+  if (.call$scope$frame$rowwise) {
+    decline("the table is rowwise")
+  }
+  ir_partial("a subset", list(x), function(.call) {
+    if (.call$name != "length") {
+      decline("`unique()` is not native")
+    }
+    ir_summary("n_distinct", list(x), integer())
+  })
+})
+
+subset_summaries <- c("sum", "mean", "min", "max", "median", "sd", "var", "quantile", "n_distinct")
+
+# The summary `.call` of `x[keep]`. The rows that are left out become missing, and are dropped. A
+# row whose test is missing stays, as a missing value.
+summarise_subset <- function(.call, x, keep) {
+  count <- function(test) ir_summary("sum", list(test), integer())
+  stays <- ir_scalar("coalesce", list(keep, TRUE), logical())
+  if (.call$name == "length") {
+    return(count(stays))
+  }
+  options <- .call$args[-1]
+  na_rm <- constant_flag(options[["na.rm"]] %||% FALSE)
+  options$na.rm <- ir_constant(TRUE)
+  known <- .call$name %in% subset_summaries && (na_rm || .call$name != "quantile")
+  if (!known || !all(vapply(options, is_constant, NA))) {
+    decline("its argument is a subset")
+  }
+  pick <- function(test, yes, no) ir_scalar("if_else", list(test, yes, no), yes$type)
+  values <- pick(keep, x, vec_init(x$type))
+  gaps <- ir_connect("&", list(stays, ir_is_na(values)))
+  summarise <- function(values) {
+    .call$args <- c(list(values), options)
+    call_translation(find_entry(.call$fn), .call)
+  }
+  if (na_rm) {
+    return(summarise(values))
+  }
+  if (.call$name == "n_distinct") {
+    require_kinds(list(x), c("logical", "integer", "character", "factor"))
+    has_gap <- ir_summary("any", list(gaps), logical())
+    return(ir_scalar("+", list(summarise(values), has_gap), integer()))
+  }
+  require_kinds(list(x), c(number_kinds, time_kinds))
+  zero <- ir_constant(vec_restore(vector(typeof(x$type), 1), x$type))
+  if (.call$name == "sum") {
+    options$na.rm <- NULL
+    return(summarise(pick(keep, x, zero)))
+  }
+  # A gap decides the result. It must not make `min()` warn, or an integer median a double.
+  spoilt <- ir_summary("mean", list(pick(gaps, values, zero)), double())
+  lost <- ir_is_na(spoilt)
+  whole_median <- .call$name == "median" && is.integer(x$type)
+  value <- summarise(
+    if (whole_median) pick(lost, ir_constant(NA_integer_), values) else pick(gaps, zero, values)
+  )
+  keeps_nan <- is.double(x$type) && !.call$name %in% c("median", "sd", "var")
+  ir_scalar(
+    "if_else",
+    list(lost, if (keeps_nan) spoilt else vec_init(value$type), value),
+    value$type
+  )
+}

@@ -1,0 +1,28 @@
+test_that("mill_functions() lists functions that exist, once each", {
+  functions <- mill_functions()
+  expect_named(functions, c("name", "package", "kind"))
+  expect_false(anyDuplicated(functions[1:2]) > 0)
+  expect_contains(
+    functions$name,
+    c("+", "case_when", "median", "ntile", "str_detect", "url_extract")
+  )
+  expect_false("pnorm" %in% functions$name)
+  installed <- functions[vapply(functions$package, rlang::is_installed, NA), ]
+  exported <- mapply(\(x, from) x %in% getNamespaceExports(from), installed$name, installed$package)
+  expect_identical(installed$name[!exported], character())
+})
+
+test_that("a function is known by what it is, not by its name", {
+  average <- mean
+  mean <- function(x) 0
+  expect_all(mixed, average(i), base::mean(x), dplyr::lag(g))
+  expect_in_r(mixed, mean(i))
+})
+
+test_that("native_only names the expression that needs R, in any verb", {
+  table <- as_mill(mixed, con = mill_connect(native_only = TRUE))
+  for (verb in list(mutate, filter, summarise, arrange, group_by, distinct, count)) {
+    expect_error(verb(table, rev(b)), "rev(b)", fixed = TRUE, class = "millrace_native_error")
+  }
+  expect_error(mutate(table, pnorm(x) + 1), "pnorm", class = "millrace_native_error")
+})
