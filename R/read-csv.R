@@ -82,9 +82,7 @@ mill_read_csv <- function(
     what <- if (nzchar(unknown[[1]])) "Unknown argument {.arg {unknown}}." else "Name each option."
     mill_abort(what, "argument")
   }
-  if (is.null(delim) && is.character(path) && all(grepl("[.]tsv([.]gz)?$", path, TRUE))) {
-    delim <- "\t"
-  }
+
   check_count(n_max, min = 0)
   options <- csv_options(call)
   declared <- declared_types(col_types, tz, call)

@@ -86,20 +86,23 @@ frame_maker <- function(con, objects) {
   force(con)
   force(objects)
   function(opened) {
-    columns <- opened$about$columns
-    names(columns) <- vapply(columns, .subset2, "", "name")
-    names(columns) <- vec_as_names(names2(columns), repair = "unique", quiet = TRUE)
-    stored <- lapply(columns, function(column) stored_ptype(column$type))
+    about <- opened$about
     source <- list(op = "files", dataset = opened$handle)
-    frame <- new_frame(source, stored, con, opened$about$rows %||% NA)
-    with_sound_metadata({
-      frame$attrs <- unpack_attributes(opened$about$attributes)
-      for (id in which(vapply(columns, needs_restoring, NA))) {
-        frame <- restore_column(frame, id, columns[[id]], objects)
-      }
-    })
+    frame <- described_frame(source, about$columns, con, about$rows %||% NA, objects)
+    frame$attrs <- with_sound_metadata(unpack_attributes(about$attributes))
     frame
   }
+}
+
+# A frame of a source whose `columns` the engine has described.
+described_frame <- function(source, columns, con, rows = NA, objects = FALSE) {
+  names <- vapply(columns, .subset2, "", "name")
+  names(columns) <- vec_as_names(names, repair = "unique", quiet = TRUE)
+  frame <- new_frame(source, lapply(columns, function(x) stored_ptype(x$type)), con, rows)
+  for (id in which(vapply(columns, needs_restoring, NA))) {
+    frame <- with_sound_metadata(restore_column(frame, id, columns[[id]], objects))
+  }
+  frame
 }
 
 needs_restoring <- function(column) {

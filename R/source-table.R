@@ -8,7 +8,11 @@
 #' be read only once. Its first million rows or so are kept, so that printing uses nothing up; to
 #' run several queries on more than that, [compute()][compute.tbl_mill()] it first.
 #'
-#' @param x A data frame, data.table or DBI result.
+#' So it is with an Arrow stream: a reader from arrow or DuckDB, or nanoarrow's array stream. An
+#' Arrow table, data set or query is read afresh each time. Its 64-bit integers are `integer64`.
+#' The other way, [arrow::as_record_batch_reader()] and [arrow::as_arrow_table()] take a lazy table.
+#'
+#' @param x A data frame, data.table, DBI result, or Arrow stream, table, data set or query.
 #' @param ... Not used.
 #' @param con A connection from [mill_connect()], or `NULL` for the default one.
 #' @return A lazy table, of class `tbl_mill`.

@@ -14,7 +14,7 @@ new_target <- function(path, format, partitioned, overwrite, sources, call) {
     sources = sources,
     call = call
   )
-  if (!nzchar(path) || !dir.exists(dirname(real))) {
+  if (!nzchar(path) || !(is_folder || dir.exists(dirname(real)))) {
     refuse_target(target, "Its folder does not exist.")
   }
   kept_files(target)
@@ -65,7 +65,7 @@ kept_files <- function(target) {
 start_staging <- function(target) {
   staging <- target$staging
   unlink(staging, recursive = TRUE, expand = FALSE)
-  create <- if (target$is_folder) dir.create else file.create
+  create <- if (target$is_folder) \(path) dir.create(path, recursive = TRUE) else file.create
   tryCatch(create(staging), warning = function(cnd) {
     refuse_target(target, "{sub('.*reason ', '', conditionMessage(cnd))}")
   })

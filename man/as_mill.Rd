@@ -7,7 +7,7 @@
 as_mill(x, ..., con = NULL)
 }
 \arguments{
-\item{x}{A data frame, data.table or DBI result.}
+\item{x}{A data frame, data.table, DBI result, or Arrow stream, table, data set or query.}
 
 \item{...}{Not used.}
 
@@ -25,6 +25,10 @@ a tibble.
 A DBI result is fetched batch by batch as the query runs, so leave it open until then. It can
 be read only once. Its first million rows or so are kept, so that printing uses nothing up; to
 run several queries on more than that, \link[=compute.tbl_mill]{compute()} it first.
+
+So it is with an Arrow stream: a reader from arrow or DuckDB, or nanoarrow's array stream. An
+Arrow table, data set or query is read afresh each time. Its 64-bit integers are \code{integer64}.
+The other way, \code{\link[arrow:as_record_batch_reader]{arrow::as_record_batch_reader()}} and \code{\link[arrow:as_arrow_table]{arrow::as_arrow_table()}} take a lazy table.
 }
 \examples{
 library(dplyr)

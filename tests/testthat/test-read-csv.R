@@ -76,7 +76,7 @@ test_that("a column has the narrowest type that holds every value", {
   expect_identical(column("12", "007", "0"), c("12", "007", "0"))
   long <- c("1", "9007199254740993")
   expect_identical(column(long), bit64::as.integer64(long))
-  expect_identical(column(long, "0.5"), c(long, "0.5"))
+  expect_message(expect_identical(column(long, "0.5"), c(long, "0.5")), "is text")
   expect_identical(column("123456789012345678901"), "123456789012345678901")
   expect_identical(column("10:20:30", "1:00 PM"), hms::hms(c(37230, 46800)))
   times <- column("1970-01-02", "1970-01-01 10:00:00.5", "1970-01-01T02:00:00+01:00")
@@ -171,4 +171,15 @@ test_that("limits are refused by name", {
   limit <- "millrace_limit_error"
   expect_file_error(csv(strrep("a,", 100001)), "100000 columns", class = limit)
   expect_file_error(csv(c("a\n", strrep("x", 2^26 + 9))), "line 2", "64 MB", class = limit)
+})
+
+test_that("each file of a set has its own delimiter and decimal mark", {
+  paths <- c(
+    local_file("a;b\n1,250;x\n"),
+    local_file("b,a\ny,2.5\n", name = "b.tsv"),
+    local_file("a")
+  )
+  expect_identical(collect(mill_read_csv(paths)), tibble(a = c(1.25, 2.5), b = c("x", "y")))
+  grouped <- c(paths[[1]], local_file('a\n"1,250"\n'))
+  expect_message(mill_read_csv(grouped), "several types or spellings")
 })

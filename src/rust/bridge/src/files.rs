@@ -20,7 +20,7 @@ use crate::{export, import};
 pub const NESTED: &str = "mill_nested";
 
 /// The reverse of [`Spec::json`].
-fn from_json(value: &Value) -> Result<Robj> {
+pub fn from_json(value: &Value) -> Result<Robj> {
     let text = |text: &str| text.replace('\0', "");
     Ok(match value {
         Value::Null => ().into(),

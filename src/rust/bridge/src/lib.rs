@@ -12,6 +12,7 @@ mod model;
 mod profile;
 mod session;
 mod spec;
+mod stream;
 
 use std::rc::Rc;
 
@@ -125,6 +126,7 @@ extendr_module! {
     use memory;
     use model;
     use profile;
+    use stream;
     fn rust_store;
     fn rust_export;
     fn rust_open;

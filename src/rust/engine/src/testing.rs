@@ -112,3 +112,17 @@ pub fn run(spec: &Spec) -> Batch {
     crate::optimize::optimize(&mut plan);
     plan.stream(&context(2, 2)).unwrap().concat().unwrap()
 }
+
+/// Seeded numbers, for tests on random input.
+pub struct Random(u64);
+
+pub fn random() -> Random {
+    Random(1)
+}
+
+impl Random {
+    pub fn below(&mut self, limit: usize) -> usize {
+        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        (self.0 >> 33) as usize % limit
+    }
+}

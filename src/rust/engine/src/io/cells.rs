@@ -21,6 +21,8 @@ pub enum Spelling {
         mark: u8,
         grouped: bool,
     },
+    /// A number with a decimal comma in the files that have semicolons, and a point in others.
+    Mixed,
     /// A number amid other text.
     Loose {
         mark: u8,
@@ -56,7 +58,7 @@ impl Spelling {
             Spelling::Nothing | Spelling::Logical => "logical",
             Spelling::Integer => "integer",
             Spelling::Long => "integer64",
-            Spelling::Number { .. } | Spelling::Loose { .. } => "double",
+            Spelling::Number { .. } | Spelling::Mixed | Spelling::Loose { .. } => "double",
             Spelling::Date(_) => "Date",
             Spelling::DateTime(_) | Spelling::Format(_) => "POSIXct",
             Spelling::Time => "hms",
@@ -152,6 +154,19 @@ impl<'a> Builder<'a> {
                 _ => times::time(text),
             }),
         }
+    }
+
+    /// Replaces the value of a row, if the new one fits.
+    pub fn set(&mut self, row: usize, text: Option<&[u8]>) -> bool {
+        let fits = self.push(text);
+        match &mut self.cells {
+            _ if !fits => {}
+            Cells::Integers(cells) => _ = cells.swap_remove(row),
+            Cells::Longs(cells) => _ = cells.swap_remove(row),
+            Cells::Reals(cells) => _ = cells.swap_remove(row),
+            Cells::Text(codes, _) => _ = codes.swap_remove(row),
+        }
+        fits
     }
 
     pub fn finish(self) -> Result<Column> {

@@ -89,7 +89,7 @@ impl Union {
                 return Err(location.error(clash));
             }
         }
-        if self.fields.len() > MOST_COLUMNS {
+        if self.fields.iter().map(|field| field.r_type.width()).sum::<usize>() > MOST_COLUMNS {
             return Err(too_wide(location));
         }
         Ok(())
@@ -264,9 +264,9 @@ impl Dataset {
                 None => {}
             }
         }
-        let column = |field: &Arc<Field>| json!({ "name": field.name, "type": field.r_type.describe(), "layout": field.layout });
+
         json!({
-            "columns": self.columns.iter().map(column).collect::<Vec<_>>(),
+            "columns": self.columns.iter().map(|field| field.describe()).collect::<Vec<_>>(),
             "rows": self.files.iter().map(|file| file.rows).sum::<Option<usize>>(),
             "bytes": self.files.iter().map(|file| file.location.bytes).sum::<u64>(),
             "attributes": self.note["attributes"],

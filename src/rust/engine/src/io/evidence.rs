@@ -24,7 +24,9 @@ const MONTH_FIRST: u16 = 1 << 9;
 const SAME_DATE: u16 = 1 << 10;
 const NO_CLOCK: u16 = 1 << 11;
 const TIME: u16 = 1 << 12;
-const NUMBERS: u16 = SHORT | POINT | COMMA | POINT_GROUPED | COMMA_GROUPED;
+/// The decimal mark goes with the delimiter of each file.
+const USUAL_MARK: u16 = 1 << 13;
+const NUMBERS: u16 = SHORT | USUAL_MARK | POINT | COMMA | POINT_GROUPED | COMMA_GROUPED;
 const DATES: u16 = DAY_FIRST | MONTH_FIRST | SAME_DATE;
 
 /// After this many values of no type, the rest of a run of rows is not looked at.
@@ -51,6 +53,7 @@ impl Evidence {
             Some(_) => !(COMMA | COMMA_GROUPED),
             None => !0,
         };
+        let fits = if mark.is_some() { fits & !USUAL_MARK } else { fits };
         Evidence { fits, semicolons: delim == b';', typed: 0, strays: 0, stray: None, zone }
     }
 
@@ -65,7 +68,16 @@ impl Evidence {
     }
 
     pub fn merge(&mut self, other: &Evidence) {
+        if other.typed + other.strays == 0 {
+            return;
+        } else if self.typed + self.strays == 0 {
+            return *self = other.clone();
+        }
         self.fits &= other.fits;
+        // `1,234` is one number between semicolons, and another between commas.
+        if self.semicolons != other.semicolons {
+            self.fits &= !(POINT_GROUPED | COMMA_GROUPED);
+        }
         self.semicolons |= other.semicolons;
         self.typed += other.typed;
         self.strays += other.strays;
@@ -90,6 +102,16 @@ impl Evidence {
     pub fn add_string(&mut self, text: &[u8]) {
         let iso = self.fits & SAME_DATE != 0 && text.get(..10).and_then(times::iso_date).is_some();
         self.count(if iso { other_fits(text) } else { 0 });
+    }
+
+    /// Counts values that fit every spelling that is left.
+    pub fn add_alike(&mut self, values: usize) {
+        self.typed += values;
+    }
+
+    /// Whether the values are numbers, not all whole, whose decimal mark is beyond doubt.
+    pub fn has_one_mark(&self) -> bool {
+        self.fits & LONG == 0 && self.has(POINT_GROUPED) != self.has(COMMA_GROUPED)
     }
 
     pub fn add_logical(&mut self) {
@@ -120,7 +142,9 @@ impl Evidence {
             && self.fits & POINT != 0
             && numbers::real(text, false).is_some()
         {
-            return Some(NUMBERS);
+            return Some(
+                SHORT | POINT | POINT_GROUPED | if self.semicolons { 0 } else { USUAL_MARK },
+            );
         }
         let when = |is: bool, fits: u16| if is { fits } else { 0 };
         if let Some(digits) = numbers::whole_digits(text) {
@@ -141,7 +165,8 @@ impl Evidence {
             | when(marked(b',', false), COMMA)
             | when(marked(b'.', true), POINT_GROUPED)
             | when(marked(b',', true), COMMA_GROUPED);
-        (fits != 0).then_some(fits | SHORT)
+        let usual = fits & if self.semicolons { COMMA } else { POINT } != 0;
+        (fits != 0).then_some(fits | SHORT | when(usual, USUAL_MARK))
     }
 
     fn has(&self, fits: u16) -> bool {
@@ -173,6 +198,7 @@ impl Evidence {
             _ if self.has(LONG) && !self.has(SHORT) => Spelling::Long,
             _ if self.has(POINT) => number(b'.', false),
             _ if self.has(COMMA) => number(b',', false),
+            _ if self.has(USUAL_MARK) => Spelling::Mixed,
             _ if self.has(POINT_GROUPED) => number(b'.', true),
             _ if self.has(COMMA_GROUPED) => number(b',', true),
             _ if self.has(TIME) => Spelling::Time,
@@ -202,6 +228,11 @@ impl Evidence {
 
     /// Why a column is text, if most of its values are not.
     pub fn remark(&self, name: &str) -> Option<String> {
+        if self.strays == 0 && self.spelling() == Spelling::Text && self.doubt(name).is_none() {
+            return Some(format!(
+                "Column `{name}` is text, because its values are of several types or spellings."
+            ));
+        }
         let stray = self.stray.as_ref().filter(|_| self.typed > self.strays && !self.is_text())?;
         Some(format!(
             "Column `{name}` is text because of {stray}. If that is a missing value, add it to `na`."

@@ -9,7 +9,7 @@ use std::time::SystemTime;
 
 use arrow_array::RecordBatch;
 use foldhash::HashSet;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::from_arrow::Converter;
 use super::types::RType;
@@ -29,6 +29,10 @@ pub struct Field {
 impl Field {
     pub fn new(name: String, r_type: RType) -> Self {
         Field { name, r_type, layout: Value::Null }
+    }
+
+    pub fn describe(&self) -> Value {
+        json!({ "name": self.name, "type": self.r_type.describe(), "layout": self.layout })
     }
 }
 

@@ -44,7 +44,7 @@ pub fn open(location: Location) -> Result<Opened> {
     let file = IpcFile { location, schema, batches };
     let first = file.read(0..1, None)?.next().transpose().map_err(|e| file.location.error(e))?;
     let first = first.unwrap_or_else(|| RecordBatch::new_empty(file.schema.clone()));
-    let fields = fields_of(&first)?;
+    let fields = fields_of(&first, true)?;
     // Only what the values decide can change: whole numbers, and the levels of a factor.
     let may_change = |field: &arrow_schema::FieldRef| {
         let (small, noted) = note::field(field, &mut || Some((0, 0)));
@@ -60,13 +60,15 @@ pub fn open(location: Location) -> Result<Opened> {
     Ok((Arc::new(file), header))
 }
 
-fn fields_of(batch: &RecordBatch) -> Result<Vec<Field>> {
+/// The columns of a batch. With `narrow`, their types are the narrowest that hold its values.
+pub(super) fn fields_of(batch: &RecordBatch, narrow: bool) -> Result<Vec<Field>> {
     let field = |(written, array): (&arrow_schema::FieldRef, &arrow_array::ArrayRef)| {
         let mut found = Vec::new();
         spans(array, &mut found);
         let mut found = found.into_iter();
-        let (mut field, noted) = note::field(written, &mut || found.next().flatten());
-        if field.r_type == RType::Logical && array.null_count() == array.len() {
+        let (mut field, noted) =
+            note::field(written, &mut || found.next().flatten().filter(|_| narrow));
+        if narrow && field.r_type == RType::Logical && array.null_count() == array.len() {
             field.r_type = RType::Null;
         }
         if let (RType::Factor { levels, .. }, false) = (&mut field.r_type, noted) {
@@ -137,7 +139,8 @@ impl Reader for IpcFile {
         Ok(Box::new(self.pieces(None)?.map(move |piece| {
             let (piece, location) = (piece?, location.clone());
             let fields = move || {
-                let found = piece()?.map(|batch| fields_of(&batch.map_err(|e| location.error(e))?));
+                let found =
+                    piece()?.map(|batch| fields_of(&batch.map_err(|e| location.error(e))?, true));
                 Ok(found.collect::<Result<Vec<_>>>()?.concat())
             };
             Ok(Box::new(fields) as Job<_>)

@@ -16,6 +16,7 @@ mod note;
 mod numbers;
 pub mod parquet;
 mod statistics;
+pub mod stream;
 mod text;
 mod times;
 pub mod to_arrow;

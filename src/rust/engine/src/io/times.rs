@@ -142,11 +142,12 @@ fn value(digits: &[u8]) -> i64 {
 #[inline]
 pub fn iso_date(text: &[u8]) -> Option<f64> {
     let &[a, b, c, d, b'-', e, f, b'-', g, h] = text else { return None };
-    if !([a, b, c, d, e, f, g, h].iter().all(u8::is_ascii_digit)) {
+    if !([a, b, c, d, e, f, g, h].iter().fold(true, |all, x| all & x.is_ascii_digit())) {
         return None;
     }
     let date = Date { year: value(&[a, b, c, d]), month: value(&[e, f]), day: value(&[g, h]) };
-    let usual = (1..=12).contains(&date.month) && (1..=28).contains(&date.day);
+    let length = [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31].get(date.month as usize)?;
+    let usual = (1..=*length).contains(&date.day);
     Some(if usual { date.days() } else { date.checked_days()? } as f64)
 }
 

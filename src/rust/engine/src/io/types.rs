@@ -156,6 +156,15 @@ impl RType {
         }
     }
 
+    /// How many plain columns it is made of.
+    pub fn width(&self) -> usize {
+        match self {
+            RType::List(item) => item.width(),
+            RType::Struct(fields) => fields.iter().map(|(_, x)| x.width()).sum::<usize>().max(1),
+            _ => 1,
+        }
+    }
+
     /// A column of this type with no values.
     pub fn missing(&self, rows: usize) -> Column {
         match self.name() {

@@ -133,7 +133,8 @@ impl Source for FileScan {
         let scan = Arc::new(Scan { batch_rows: context.settings.batch_rows, ..scan });
         let bytes: u64 = dataset.files.iter().map(|file| file.location.bytes).sum();
         let rows = if bytes < SMALL_BYTES { bytes as usize / 8 } else { scan.batch_rows };
-        let (unread, all_files) = (dataset.start_scan(), wanted.len() == dataset.files.len());
+        let (unread, all_files) =
+            (dataset.start_scan(), wanted.len() == dataset.files.len() && scan.limit == usize::MAX);
         let (guessed, mut last) = (scan.guessed, Some(Morsel::Ready(Batch::clone(&empty))));
         let mut parts = wanted.into_iter().flat_map(move |at| {
             let (file, keys) = (&dataset.files[at], Arc::new(keys.slice(at..at + 1)));

@@ -1,34 +1,45 @@
 //! Gives equal fields of a chunk one code, so that each distinct one is decoded once.
 
-use std::hash::BuildHasher;
+use std::ops::Range;
 
-use foldhash::fast::RandomState;
-use hashbrown::HashTable;
+use foldhash::HashMap;
 
 /// With more distinct fields than this, and few repeats, looking them up is a waste.
 const MANY: usize = 2048;
 
 #[derive(Default)]
 pub struct Interner<'a> {
-    codes: HashTable<(&'a [u8], u32)>,
-    hasher: RandomState,
+    /// Up to 15 bytes and their length, as one number.
+    short: HashMap<u128, u32>,
+    long: HashMap<&'a [u8], u32>,
     looked_up: usize,
+    given_up: bool,
+}
+
+fn short_key(bytes: &[u8], field: &Range<usize>) -> Option<u128> {
+    let word = u128::from_le_bytes(*bytes.get(field.start..)?.first_chunk()?);
+    (field.len() < 16)
+        .then(|| (word & ((1 << (8 * field.len())) - 1)) | (field.len() as u128) << 120)
 }
 
 impl<'a> Interner<'a> {
-    /// The code of a field, which `decode` gives the first time.
-    #[inline]
-    pub fn code(&mut self, field: &'a [u8], decode: impl FnOnce() -> Option<u32>) -> Option<u32> {
-        if self.codes.len() > MANY && 10 * self.codes.len() > 9 * self.looked_up {
-            return decode();
-        }
+    #[inline(always)]
+    pub fn get(&mut self, bytes: &'a [u8], field: &Range<usize>) -> Option<u32> {
         self.looked_up += 1;
-        let hash = |field: &[u8]| self.hasher.hash_one(field);
-        if let Some((_, code)) = self.codes.find(hash(field), |(known, _)| *known == field) {
-            return Some(*code);
+        match short_key(bytes, field) {
+            _ if self.given_up => None,
+            Some(key) => self.short.get(&key).copied(),
+            None => self.long.get(bytes.get(field.clone())?).copied(),
         }
-        let code = decode()?;
-        self.codes.insert_unique(hash(field), (field, code), |(known, _)| hash(known));
-        Some(code)
+    }
+
+    pub fn insert(&mut self, bytes: &'a [u8], field: &Range<usize>, code: u32) {
+        match short_key(bytes, field) {
+            _ if self.given_up => return,
+            Some(key) => self.short.insert(key, code),
+            None => self.long.insert(bytes.get(field.clone()).unwrap_or_default(), code),
+        };
+        let distinct = self.short.len() + self.long.len();
+        self.given_up = distinct > MANY && 10 * distinct > 9 * self.looked_up;
     }
 }

@@ -3,6 +3,7 @@
 mod intern;
 mod options;
 mod parse;
+mod quick;
 mod sniff;
 mod split;
 
@@ -47,6 +48,17 @@ struct CsvFile {
 /// Enough of the file to see some records, with its syntax. Excel's `sep=` line is passed over.
 fn first_chunk(text: &mut TextFile, options: &Options) -> Result<(Chunk, Syntax, Vec<Record>)> {
     let (mut syntax, mut known, mut size) = (options.syntax.clone(), options.delim_known, 4096);
+    if !known
+        && text
+            .location
+            .path
+            .to_string_lossy()
+            .to_lowercase()
+            .trim_end_matches(".gz")
+            .ends_with(".tsv")
+    {
+        syntax.delim = b'\t';
+    }
     loop {
         let chunk = text.sample(size)?;
         if let [b's', b'e', b'p', b'=', delim @ 1..0x80, b'\n' | b'\r', ..] = chunk.bytes[..] {

@@ -1,11 +1,12 @@
 //! Parses a chunk: a strip of records is split, and then each column of it is read in one loop.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use super::intern::Interner;
 use super::split::{Fault, Splitter};
-use super::{CsvFile, NOT_TEXT};
-use crate::data::{Batch, Cell};
+use super::{CsvFile, NOT_TEXT, quick};
+use crate::data::{Batch, Cell, Dictionary};
 use crate::error::{Error, Result};
 use crate::exec::Emit;
 use crate::io::cells::{Builder, Cells, Spelling, is_text};
@@ -30,14 +31,38 @@ impl<'a> Strip<'a> {
         self.starts.len() / self.stride
     }
 
-    /// The fields of one column, quotes and all.
+    /// Where the fields of one column are, quotes and all.
     #[inline]
-    fn column(&self, position: usize) -> impl Iterator<Item = &'a [u8]> {
-        let (bytes, records) = (self.bytes, self.starts.chunks_exact(self.stride));
-        records.map(move |x| {
-            bytes.get(x[position] as usize..x[position + 1] as usize - 1).unwrap_or_default()
-        })
+    fn column(&self, position: usize) -> impl Iterator<Item = Range<usize>> {
+        let records = self.starts.chunks_exact(self.stride);
+        records.map(move |x| x[position] as usize..x[position + 1] as usize - 1)
     }
+
+    /// A field that pads a short record ends before it starts, and is empty.
+    #[inline]
+    fn text(&self, field: &Range<usize>) -> &'a [u8] {
+        self.bytes.get(field.clone()).unwrap_or_default()
+    }
+}
+
+/// Adds a value for each field: `quick` gives it, or the field is left for later and returned.
+#[inline(never)]
+fn add_usual<T: Cell>(
+    strip: &Strip,
+    position: usize,
+    cells: &mut Vec<T>,
+    mut quick: impl FnMut(&Range<usize>) -> Option<T>,
+) -> Vec<(usize, Range<usize>)> {
+    let (mut unusual, first) = (Vec::new(), cells.len());
+    cells.resize(first + strip.rows(), T::MISSING);
+    for (row, (cell, field)) in cells[first..].iter_mut().zip(strip.column(position)).enumerate() {
+        match quick(&field) {
+            Some(value) => *cell = value,
+            None if field.is_empty() => {}
+            None => unusual.push((first + row, field)),
+        }
+    }
+    unusual
 }
 
 impl CsvFile {
@@ -138,6 +163,28 @@ impl CsvFile {
         (Strip { bytes: &chunk.bytes, starts: Vec::new(), stride }, (STRIP_FIELDS / stride).max(16))
     }
 
+    /// Adds a column of a strip to its evidence. Values like those before can't change that.
+    fn weigh(&self, strip: &Strip, position: usize, evidence: &mut Evidence) {
+        let (spelling, mut alike) = (evidence.spelling(), 0);
+        for field in strip.column(position) {
+            let is_alike = match spelling {
+                _ if self.typed_na => false,
+                Spelling::Integer => quick::integer(strip.bytes, &field).is_some(),
+                Spelling::Number { mark, .. } if evidence.has_one_mark() => {
+                    quick::real(strip.bytes, &field, mark).is_some()
+                }
+                Spelling::Date(_) => times::iso_date(strip.text(&field)).is_some(),
+                _ => false,
+            };
+            if is_alike {
+                alike += 1;
+            } else if let Some(value) = self.value(strip.text(&field), false) {
+                evidence.add(&value);
+            }
+        }
+        evidence.add_alike(alike);
+    }
+
     /// The columns, with the types that this chunk shows.
     pub fn fields(&self, chunk: &Chunk) -> Result<Vec<Field>> {
         let (options, (mut strip, rows)) = (&self.options, self.strip(chunk));
@@ -151,9 +198,7 @@ impl CsvFile {
             self.split(&mut splitter, &mut strip, rows, chunk)?;
             for (position, evidence) in found.iter_mut().enumerate() {
                 if self.declared[position].is_none() && !evidence.is_text() {
-                    let values =
-                        strip.column(position).filter_map(|field| self.value(field, false));
-                    values.for_each(|value| evidence.add(&value));
+                    self.weigh(&strip, position, evidence);
                 }
             }
         }
@@ -173,6 +218,10 @@ impl CsvFile {
     ) -> Builder<'a> {
         let declared = self.options.declared(self.declared[position]);
         let mut builder = Builder::new(&field.r_type, declared.is_some() || !guessed, rows);
+        if builder.spelling == Spelling::Mixed {
+            let mark = if self.syntax.delim == b';' { b',' } else { b'.' };
+            builder.spelling = Spelling::Number { mark, grouped: false };
+        }
         let Some(declared) = declared else { return builder };
         if let Some(format) = &declared.format {
             builder.spelling = Spelling::Format(format.clone());
@@ -190,47 +239,65 @@ impl CsvFile {
     /// Adds a column of a strip. The error is the field that does not fit.
     fn read<'a>(
         &self,
-        mut fields: impl Iterator<Item = &'a [u8]>,
+        strip: &Strip<'a>,
+        position: usize,
         builder: &mut Builder,
         interner: &mut Interner<'a>,
     ) -> std::result::Result<(), &'a [u8]> {
-        /// Takes fields for as long as they are in their usual form, and returns the next.
-        #[inline]
-        fn usual<'a, T: Cell>(
-            fields: &mut impl Iterator<Item = &'a [u8]>,
-            cells: &mut Vec<T>,
-            mut parse: impl FnMut(&'a [u8]) -> Option<T>,
-        ) -> Option<&'a [u8]> {
-            fields.find(|field| parse(field).map(|value| cells.push(value)).is_none())
-        }
-        let lenient = builder.lenient;
-        loop {
-            let unusual = match (&builder.spelling, &mut builder.cells) {
-                (_, Cells::Text(codes, dictionary)) => {
-                    let mut decode = |field| match self.value(field, true) {
-                        Some(text) => is_text(&text).then(|| dictionary.push(&text)),
-                        None => Some(0),
-                    };
-                    return usual(&mut fields, codes, |x| interner.code(x, || decode(x)))
-                        .map_or(Ok(()), Err);
-                }
-                _ if self.typed_na => fields.next(),
-                (Spelling::Integer, Cells::Integers(cells)) => {
-                    usual(&mut fields, cells, |x| numbers::integer(x, lenient))
-                }
-                (Spelling::Number { mark: b'.', .. }, Cells::Reals(cells)) => {
-                    usual(&mut fields, cells, |x| numbers::real(x, lenient))
-                }
-                (Spelling::Date(_), Cells::Reals(cells)) => {
-                    usual(&mut fields, cells, times::iso_date)
-                }
-                _ => fields.next(),
-            };
-            let Some(field) = unusual else { return Ok(()) };
-            if !builder.push(self.value(field, false).as_deref()) {
-                return Err(field);
+        let (bytes, lenient) = (strip.bytes, builder.lenient);
+        let unusual = match (&builder.spelling, &mut builder.cells) {
+            (_, Cells::Text(codes, dictionary)) => {
+                return self.read_text(strip, position, codes, dictionary, interner);
             }
+            (Spelling::Integer, Cells::Integers(cells)) if !self.typed_na => {
+                add_usual(strip, position, cells, |x| quick::integer(bytes, x))
+            }
+            (&Spelling::Number { mark, .. }, Cells::Reals(cells)) if !self.typed_na => {
+                let slow = |x: &Range<usize>| {
+                    (mark == b'.').then(|| numbers::real(strip.text(x), lenient))?
+                };
+                add_usual(strip, position, cells, |x| {
+                    quick::real(bytes, x, mark).or_else(|| slow(x))
+                })
+            }
+            (Spelling::Date(_), Cells::Reals(cells)) if !self.typed_na => {
+                add_usual(strip, position, cells, |x| times::iso_date(strip.text(x)))
+            }
+            _ => {
+                let mut fields = strip.column(position).map(|field| strip.text(&field));
+                return fields
+                    .find(|x| !builder.push(self.value(x, false).as_deref()))
+                    .map_or(Ok(()), Err);
+            }
+        };
+        let mut unusual = unusual.into_iter().map(|(row, field)| (row, strip.text(&field)));
+        let misfit = unusual.find(|(row, x)| !builder.set(*row, self.value(x, false).as_deref()));
+        misfit.map_or(Ok(()), |(_, field)| Err(field))
+    }
+
+    #[inline(never)]
+    fn read_text<'a>(
+        &self,
+        strip: &Strip<'a>,
+        position: usize,
+        codes: &mut Vec<u32>,
+        dictionary: &mut Dictionary,
+        interner: &mut Interner<'a>,
+    ) -> std::result::Result<(), &'a [u8]> {
+        for field in strip.column(position) {
+            if let Some(code) = interner.get(strip.bytes, &field) {
+                codes.push(code);
+                continue;
+            }
+            let code = match self.value(strip.text(&field), true) {
+                Some(text) if is_text(&text) => dictionary.push(&text),
+                Some(_) => return Err(strip.text(&field)),
+                None => 0,
+            };
+            interner.insert(strip.bytes, &field, code);
+            codes.push(code);
         }
+        Ok(())
     }
 
     /// `positions` says where in the file each wanted column is.
@@ -263,7 +330,7 @@ impl CsvFile {
             let mut rows = 0;
             while strip.rows() > 0 {
                 for (position, builder, interner) in builders.iter_mut().flatten() {
-                    if let Err(field) = self.read(strip.column(*position), builder, interner) {
+                    if let Err(field) = self.read(&strip, *position, builder, interner) {
                         return Err(self.unfit(
                             field,
                             *position,

@@ -265,13 +265,8 @@ mod tests {
             "\n\"\"\n",
             "é",
         ];
-        let mut seed = 1_u64;
-        let mut random = |below: usize| {
-            seed = seed
-                .wrapping_mul(6_364_136_223_846_793_005)
-                .wrapping_add(1_442_695_040_888_963_407);
-            (seed >> 33) as usize % below
-        };
+        let mut seeded = crate::testing::random();
+        let mut random = |limit| seeded.below(limit);
         let mut valid = 0;
         for _ in 0..20_000 {
             let text: String = (0..random(40)).map(|_| PIECES[random(PIECES.len())]).collect();

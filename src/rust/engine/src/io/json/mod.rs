@@ -8,13 +8,12 @@ use foldhash::HashMap;
 use value::Json;
 
 use super::cells::{Builder, Cells, Spelling};
-use super::dataset::too_wide;
 use super::evidence::Evidence;
 use super::file::{Field, Header, Location, Opened, Parts, Reader, Scan, Survey};
 use super::nested::Nested;
+use super::numbers;
 use super::text::{Chunk, TextFile};
 use super::types::{RType, misfit};
-use super::{MOST_COLUMNS, numbers};
 use crate::data::{Batch, NA_INT};
 use crate::error::{Error, Result};
 use crate::exec::Emit;
@@ -208,9 +207,7 @@ impl JsonFile {
         let mut shape = Shape::Null;
         self.objects(chunk).try_for_each(|object| object.map(|object| shape.add(object)))?;
         let RType::Struct(fields) = shape.r_type() else { return Ok(Vec::new()) };
-        if fields.len() > MOST_COLUMNS {
-            return Err(too_wide(&self.0.location));
-        }
+
         Ok(fields.into_iter().map(|(name, r_type)| Field::new(name, r_type)).collect())
     }
 
@@ -220,7 +217,8 @@ impl JsonFile {
             self.0.location.blame(misfit(format!("{what} is not as it was before")), "")
         };
         while objects.peek().is_some() {
-            let most = scan.batch_rows.min(BATCH_CELLS / scan.columns.len().max(1));
+            let width: usize = scan.columns.iter().map(|(_, field)| field.r_type.width()).sum();
+            let most = scan.batch_rows.min(BATCH_CELLS / width.max(1));
             let batch = objects.by_ref().take(most).collect::<Result<Vec<_>>>()?;
             let (rows, names) = (batch.len(), scan.columns.iter().map(|(_, field)| &field.name));
             let values = by_key(batch, names, |key| scan.guessed && !scan.names.contains(key));
