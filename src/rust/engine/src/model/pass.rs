@@ -19,7 +19,8 @@ use crate::optimize::optimize;
 use crate::plan::Plan;
 use crate::spec::Spec;
 
-const STRIP_ROWS: usize = 256;
+/// Two dozen such columns fit the L1 cache. With a power of two they would fight for its sets.
+const STRIP_ROWS: usize = 136;
 
 pub struct Folded {
     pub totals: Totals,
@@ -109,7 +110,7 @@ impl Pass {
         let inputs: Vec<Input> =
             self.variables.iter().map(|variable| variable.read(batch)).collect::<Result<_>>()?;
         // A QR decomposition works through its triangle again for each strip.
-        let size = STRIP_ROWS.max(if self.triangular { 4 * self.fitted } else { 0 });
+        let size = STRIP_ROWS + if self.triangular { STRIP_ROWS + 4 * self.fitted } else { 0 };
         let mut strip = Strip::default();
         for rows in ranges(batch.rows(), size).filter(|rows| !rows.is_empty()) {
             check()?;

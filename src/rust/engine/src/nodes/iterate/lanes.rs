@@ -51,6 +51,17 @@ fn store(register: &Register, values: &mut [f64], rows: &[u32]) {
     register.0.iter().zip(rows).for_each(|(&lane, &row)| values[row as usize] = lane);
 }
 
+/// By bits, because the compiler turns an `if` here into a choice of addresses, lane by lane.
+#[inline(always)]
+fn blend(test: &Register, yes: &Register, no: &Register, out: &mut Register) {
+    let ones = std::hint::black_box(u64::MAX);
+    for lane in 0..LANES {
+        let mask = if test.0[lane] == 1.0 { ones } else { 0 };
+        let (yes, no) = (yes.0[lane].to_bits(), no.0[lane].to_bits());
+        out.0[lane] = f64::from_bits(no ^ ((yes ^ no) & mask));
+    }
+}
+
 #[inline(always)]
 fn count(lanes: &[f64], holds: impl Fn(f64) -> bool) -> usize {
     lanes.iter().fold(0, |count, &lane| count + usize::from(holds(lane)))
@@ -92,14 +103,10 @@ impl Lanes {
     /// Gives each lane that is going its next values. Those may be in each other's registers.
     #[inline(always)]
     fn advance(&mut self, spare: &mut [Register]) {
-        let verdict = &self.registers[self.verdict].0;
-        for (variable, Register(out)) in self.variables.iter().zip(&mut *spare) {
-            let now = &self.registers[variable.now.register].0;
-            let next = &self.registers[variable.next].0;
-            for lane in 0..LANES {
-                let (now, next) = (now[lane], next[lane]);
-                out[lane] = if verdict[lane] == 1.0 { next } else { now };
-            }
+        let verdict = &self.registers[self.verdict];
+        for (variable, out) in self.variables.iter().zip(&mut *spare) {
+            let now = &self.registers[variable.now.register];
+            blend(verdict, &self.registers[variable.next], now, out);
         }
         for (variable, new) in self.variables.iter().zip(&*spare) {
             self.registers[variable.now.register] = *new;
