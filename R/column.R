@@ -131,6 +131,6 @@ free_columns <- function(stored) {
   engine(.Call(wrap__rust_free, lapply(stored, .subset2, "handle")))
 }
 
-stored_value <- function(stored, type) {
-  stored$value %||% from_engine(engine(.Call(wrap__rust_export, stored$handle)), type)
+stored_value <- function(stored, type, settings) {
+  stored$value %||% from_engine(engine(.Call(wrap__rust_export, stored$handle, settings)), type)
 }

@@ -1,12 +1,15 @@
 //! Columns as bare R vectors. R puts their classes back.
 
 use std::ffi::c_char;
+use std::mem::MaybeUninit;
 
 use extendr_api::SEXP;
 use extendr_api::prelude::*;
 use foldhash::{HashMap, HashMapExt};
 use millrace_engine::data::{Batch, Cell, Column, Dictionary, FOREIGN, NA_INT, Objects, Text};
 use millrace_engine::error::{Error, Result};
+use millrace_engine::exec::Context;
+use millrace_engine::exec::task::par_map;
 use millrace_engine::io::nested::Cells;
 
 use crate::session::{Held, R_NilValue, guarded};
@@ -17,6 +20,8 @@ const REALSXP: u32 = 14;
 pub const STRSXP: u32 = 16;
 pub const NATIVE: i32 = 0;
 pub const UTF8: i32 = 1;
+/// The rows that are worth a task to copy.
+pub const COPY_ROWS: usize = 1 << 18;
 
 #[allow(clashing_extern_declarations)]
 #[allow(improper_ctypes, reason = "`SEXP` points to an opaque type")]
@@ -51,21 +56,37 @@ fn advise_huge_pages(start: *mut u8, bytes: usize) {
 #[cfg(not(target_os = "linux"))]
 fn advise_huge_pages(_: *mut u8, _: usize) {}
 
-fn numbers<T: Cell>(kind: u32, pieces: &[Column]) -> Result<Robj> {
+/// With a `context`, its threads share the copying, and so the page faults.
+fn numbers<T: Cell>(kind: u32, pieces: &[Column], context: Option<&Context>) -> Result<Robj> {
     let rows = pieces.iter().map(Column::rows).sum();
     let vector = allocate(kind, rows)?;
     assert_eq!(size_of::<T>(), if kind == REALSXP { 8 } else { 4 });
-    // SAFETY: the vector is new, and has room for just these pieces.
-    unsafe {
-        let mut to: *mut T =
-            if kind == REALSXP { REAL(vector.get()).cast() } else { INTEGER(vector.get()).cast() };
-        advise_huge_pages(to.cast(), rows * size_of::<T>());
-        for piece in pieces.iter().filter(|piece| piece.rows() > 0) {
-            let cells = piece.cells::<T>()?;
-            to.copy_from_nonoverlapping(cells.as_ptr(), cells.len());
-            to = to.add(cells.len());
-        }
+    if rows == 0 {
+        return Ok(vector);
     }
+    // SAFETY: the vector is new and has room for these rows, and R does not run while they are set.
+    let mut rest: &mut [MaybeUninit<T>] = unsafe {
+        let start: *mut u8 =
+            if kind == REALSXP { REAL(vector.get()).cast() } else { INTEGER(vector.get()).cast() };
+        advise_huge_pages(start, rows * size_of::<T>());
+        std::slice::from_raw_parts_mut(start.cast(), rows)
+    };
+    let mut parts = Vec::new();
+    for piece in pieces {
+        let part = |from: &'_ [T]| rest.split_off_mut(..from.len());
+        let cells = piece.cells::<T>()?.chunks(COPY_ROWS);
+        parts.extend(cells.clone().zip(cells.filter_map(part)));
+    }
+    let copy = || {
+        par_map(parts, |(from, to)| {
+            to.iter_mut().zip(from).for_each(|(to, &cell)| *to = MaybeUninit::new(cell));
+            Ok(())
+        })
+    };
+    match context {
+        Some(context) => context.install(rows, copy)?,
+        None => copy()?,
+    };
     Ok(vector)
 }
 
@@ -142,7 +163,7 @@ fn objects(objects: &Objects) -> Result<Robj> {
         });
         (*start + row) as i32
     });
-    let places = numbers::<i32>(INTSXP, &[Column::Integer(places.collect())])?;
+    let places = numbers::<i32>(INTSXP, &[Column::Integer(places.collect())], None)?;
     let parts = parts.iter().map(|part| match part.handle.downcast_ref::<Cells>() {
         Some(cells) => crate::files::export_nested(&cells.nested),
         None => held(part.handle.as_ref()).cloned(),
@@ -153,15 +174,20 @@ fn objects(objects: &Objects) -> Result<Robj> {
 
 /// One vector from the pieces of a column.
 pub fn pieces(pieces: &[Column]) -> Result<Robj> {
+    vector(pieces, None)
+}
+
+/// As [`pieces`], with the help of the `context`'s threads.
+pub fn vector(pieces: &[Column], context: Option<&Context>) -> Result<Robj> {
     let alike = pieces.iter().all(|piece| piece.kind() == pieces[0].kind());
     match pieces.first().filter(|_| alike) {
-        Some(Column::Logical(_)) => numbers::<i32>(LGLSXP, pieces),
-        Some(Column::Integer(_)) => numbers::<i32>(INTSXP, pieces),
-        Some(Column::Double(_)) => numbers::<f64>(REALSXP, pieces),
-        Some(Column::Long(_)) => numbers::<i64>(REALSXP, pieces),
+        Some(Column::Logical(_)) => numbers::<i32>(LGLSXP, pieces, context),
+        Some(Column::Integer(_)) => numbers::<i32>(INTSXP, pieces, context),
+        Some(Column::Double(_)) => numbers::<f64>(REALSXP, pieces, context),
+        Some(Column::Long(_)) => numbers::<i64>(REALSXP, pieces, context),
         Some(Column::Text(_)) => strings(pieces),
         Some(Column::Object(only)) if pieces.len() == 1 => objects(only),
-        _ => self::pieces(&[Column::concat(pieces)?]),
+        _ => vector(&[Column::concat(pieces)?], context),
     }
 }
 

@@ -40,8 +40,13 @@ fn rust_store(vectors: List) -> Robj {
 
 /// A stored column as a bare vector.
 #[extendr]
-fn rust_export(column: Robj) -> Robj {
-    entry(|| export::pieces(&parse(&column)?.stored()?.pieces()?))
+fn rust_export(column: Robj, settings: Robj) -> Robj {
+    entry(|| {
+        let pieces = parse(&column)?.stored()?.pieces()?;
+        let long = pieces.iter().map(|piece| piece.rows()).sum::<usize>() > export::COPY_ROWS;
+        let context = long.then(|| session::context(&parse(&settings)?)).transpose()?;
+        export::vector(&pieces, context.as_ref())
+    })
 }
 
 /// Starts a plan, and returns its cursor. `frugal` says that the reader may stop early.
