@@ -9,16 +9,20 @@ lower_columns <- function(scope, irs, memo = new_memo()) {
 
 # What has been lowered already, so that `mean(x)` is computed once however often it is written.
 new_memo <- function(irs = list(), ids = integer()) {
-  list2env(list(irs = irs, ids = ids), parent = emptyenv())
+  memo <- utils::hashtab()
+  for (i in seq_along(irs)) {
+    utils::sethash(memo, irs[[i]], ids[[i]])
+  }
+  memo
 }
 
 lower_column <- function(scope, ir, memo, label = "") {
   if (ir$op == "column" && identical(ir$type, scope$frame$types[[ir$id]])) {
     return(ir$id)
   }
-  known <- Position(function(seen) identical(seen, ir), memo$irs)
-  if (!is.na(known)) {
-    return(memo$ids[[known]])
+  known <- utils::gethash(memo, ir)
+  if (!is.null(known)) {
+    return(known)
   }
   node <- switch(
     ir$op,
@@ -39,8 +43,7 @@ lower_column <- function(scope, ir, memo, label = "") {
   scope$frame <- add_node(scope$frame, node, list(ir$type))
   scope$frame$loose <- c(scope$frame$loose, id[ir$loose])
   scope$frame$unsure <- c(scope$frame$unsure, id[isTRUE(ir$unsure)])
-  memo$irs <- c(memo$irs, list(ir))
-  memo$ids <- c(memo$ids, id)
+  utils::sethash(memo, ir, id)
   id
 }
 
@@ -123,7 +126,9 @@ summarise_irs <- function(scope, irs) {
     list(fn = ir$fn, args = lower_columns(scope, ir$args, memo), options = ir$options)
   })
   ids <- next_ids(scope$frame, length(calls))
-  labels <- c(names(keys), paste0("#", ids))[match(summaries, c(keys, summaries))]
+  named <- new_memo(keys, names2(keys))
+  label <- function(i) utils::gethash(named, summaries[[i]], paste0("#", ids[[i]]))
+  labels <- vapply(seq_along(ids), label, "")
   node <- list(op = "aggregate", keys = scope$keys, sorted = scope$sorted, calls = calls, ids = ids)
   frame <- add_node(scope$frame, c(node, list(names = labels)), lapply(summaries, .subset2, "type"))
   frame$loose <- c(frame$loose, ids[vapply(summaries, .subset2, NA, "loose")])

@@ -58,7 +58,10 @@ find_entry <- function(fn, head = NULL) {
   name <- if (is_call(head, "::")) head[[3]] else head
   entry <- if (is.symbol(name)) matching_entry(fn, registry[[as.character(name)]])
   if (is.null(entry) && (is.primitive(fn) || isNamespace(environment(fn)))) {
-    entry <- matching_entry(fn, unlist(as.list(registry), recursive = FALSE))
+    # `across()` asks about the same function for each of its columns.
+    entry <- matching_entry(fn, the$found) %||%
+      matching_entry(fn, unlist(as.list(registry), recursive = FALSE))
+    the$found <- if (!is.null(entry)) list(entry)
   }
   entry
 }

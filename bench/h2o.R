@@ -47,11 +47,11 @@ h2o_data_table <- alist(
 )
 
 h2o_collapse <- alist(
-  q1 = fsum(by("id1", "v1"), na.rm = na),
-  q2 = fsum(by(c("id1", "id2"), "v1"), na.rm = na),
-  q3 = fsummarise(by("id3"), v1 = fsum(v1, na.rm = na), v3 = fmean(v3, na.rm = na)),
+  q1 = fsum(by("id1", "v1"), na.rm = na, fill = na),
+  q2 = fsum(by(c("id1", "id2"), "v1"), na.rm = na, fill = na),
+  q3 = fsummarise(by("id3"), v1 = fsum(v1, na.rm = na, fill = na), v3 = fmean(v3, na.rm = na)),
   q4 = fmean(by("id4", c("v1", "v2", "v3")), na.rm = na),
-  q5 = fsum(by("id6", c("v1", "v2", "v3")), na.rm = na),
+  q5 = fsum(by("id6", c("v1", "v2", "v3")), na.rm = na, fill = na),
   q6 = fsummarise(by(c("id4", "id5")), median = fmedian(v3, na.rm = na), sd = fsd(v3, na.rm = na)),
   q7 = fsummarise(by("id3"), range = fmax(v1, na.rm = na) - fmin(v2, na.rm = na)),
   q8 = {
@@ -59,9 +59,11 @@ h2o_collapse <- alist(
     fslice(if (na) na_omit(pairs, "v3") else pairs, id6, n = 2, how = "max", order.by = v3)
   },
   q9 = {
-    pairs <- get_vars(x, c("id2", "id4", "v1", "v2"))
-    groups <- fgroup_by(if (na) na_omit(pairs, c("v1", "v2")) else pairs, id2, id4, sort = FALSE)
-    fsummarise(groups, r2 = cor(v1, v2)^2)
+    g <- GRP(x, c("id2", "id4"), sort = FALSE)
+    a <- fwithin(if (na) x$v1 + 0 * x$v2 else x$v1, g, na.rm = na)
+    b <- fwithin(if (na) x$v2 + 0 * x$v1 else x$v2, g, na.rm = na)
+    dot <- \(u, v) fsum(u, g, w = v, na.rm = na, use.g.names = FALSE)
+    add_vars(g$groups, r2 = dot(a, b)^2 / (dot(a, a) * dot(b, b)))
   },
   q10 = fsummarise(by(paste0("id", 1:6)), v3 = fsum(v3, na.rm = na, fill = na), count = GRPN())
 )

@@ -83,6 +83,11 @@ impl Dictionary {
         })
     }
 
+    /// Whether [`Dictionary::canonical`] costs nothing.
+    pub fn knows_repeats(&self) -> bool {
+        self.canonical.get().is_some()
+    }
+
     /// For each code, the first code with the same string; `None` if no entry repeats.
     pub fn canonical(&self) -> Option<&[u32]> {
         let find = || {

@@ -77,6 +77,30 @@ impl Digit {
     }
 }
 
+/// Doubles as integers, if each is a small whole number or `NA`, as dates are.
+pub(super) fn as_integers(values: &[f64]) -> Option<Values<i32>> {
+    // Adding this leaves a whole number in the low bits.
+    const SHIFT: f64 = 1.5 * (1_u64 << 52) as f64;
+    let mut integers = Vec::with_capacity(values.len());
+    for strip in values.chunks(1024) {
+        let start = integers.len();
+        let exact = vectorised(
+            #[inline(always)]
+            || {
+                let low = |x: f64| if x.is_nan() { NA_INT } else { (x + SHIFT).to_bits() as i32 };
+                integers.extend(strip.iter().map(|&x| low(x)));
+                let same =
+                    |(&x, &n): (&f64, &i32)| ((f64::from(n) == x) & (n != NA_INT)) | is_na_real(x);
+                strip.iter().zip(&integers[start..]).fold(true, |all, pair| all & same(pair))
+            },
+        );
+        if !exact {
+            return None;
+        }
+    }
+    Some(integers.into())
+}
+
 /// An unsigned integer that is wide enough for all the digits.
 pub(super) trait Word:
     ArrowNativeType + From<u32> + Add<Output = Self> + Mul<Output = Self>
@@ -85,3 +109,18 @@ pub(super) trait Word:
 
 impl Word for u32 {}
 impl Word for u64 {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::NA_REAL;
+
+    #[test]
+    fn only_small_whole_doubles_become_integers() {
+        let whole = as_integers(&[-0.0, -7.0, NA_REAL, 2_147_483_647.0]).unwrap();
+        assert_eq!(whole[..], [0, -7, NA_INT, i32::MAX]);
+        for other in [0.5, f64::NAN, f64::INFINITY, -2_147_483_648.0, 4_294_967_297.0, 1e300] {
+            assert!(as_integers(&[1.0, other]).is_none());
+        }
+    }
+}

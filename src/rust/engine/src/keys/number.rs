@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use foldhash::{HashMap, HashMapExt};
 
-use super::digits::{Digit, real_bits};
+use super::digits::{Digit, as_integers, real_bits};
 use crate::data::{Batch, Column, Id};
 use crate::error::Result;
 use crate::exec::task::{check, par_map, ranges, threads};
@@ -51,7 +51,13 @@ pub(super) fn estimate(batches: &[Batch], keys: &[Id]) -> Result<usize> {
         }
     }
     let sample = Batch::concat(&sample)?;
-    let Numbering { ids, first } = at_once(&sample.get_all(keys)?, sample.rows())?;
+    // Looking for repeats in a whole dictionary would cost more than the sample.
+    let small = |key: Column| match key {
+        Column::Text(text) if !text.dictionary.knows_repeats() => Column::Text(text.compact()),
+        other => other,
+    };
+    let keys: Vec<_> = sample.get_all(keys)?.into_iter().map(small).collect();
+    let Numbering { ids, first } = at_once(&keys, sample.rows())?;
     let mut sizes = vec![0_u32; first.len()];
     ids.iter().for_each(|&id| sizes[id as usize] += 1);
     let [once, twice] = [1, 2].map(|n| sizes.iter().filter(|&&size| size == n).count());
@@ -95,7 +101,11 @@ fn at_once(keys: &[Column], rows: usize) -> Result<Numbering> {
     let as_digit = |Numbering { ids, first }| Digit::Numbered { base: first.len() as u64, ids };
     let (mut digits, mut bound) = (Vec::new(), 1_u64);
     for key in keys {
-        let digit = match key {
+        let whole = match key {
+            Column::Double(values) if Path::DenseKeys.taken(true) => as_integers(values),
+            _ => None,
+        };
+        let digit = match whole.map(Column::Integer).as_ref().unwrap_or(key) {
             Column::Logical(values) | Column::Integer(values) => Digit::of_integers(values),
             Column::Text(text) => Digit::Text(text.clone()),
             _ if keys.len() == 1 => return of_wide(key),

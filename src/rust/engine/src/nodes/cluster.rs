@@ -171,3 +171,22 @@ fn whole_groups(
     let join = |done: Vec<Batch>| Batch::concat(&done).map(Morsel::Ready);
     std::iter::from_fn(move || next().transpose()).map(move |done| done.and_then(join))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::*;
+
+    fn sizes(limit: usize) -> Result<Vec<usize>> {
+        let ids = Batch::positional(9, vec![ints([1, 2, 2, 2, 2, 2, 2, 3, 4])]);
+        let batches = Stream::of_batch(&context(1, 2), ids).batches();
+        let size = |morsel| if let Morsel::Ready(batch) = morsel { batch.rows() } else { 0 };
+        whole_groups(batches, 0, limit).map(|morsel| morsel.map(size)).collect()
+    }
+
+    #[test]
+    fn batches_end_with_their_groups_and_a_group_beyond_the_limit_is_refused() {
+        assert_eq!(sizes(100), Ok(vec![1, 6, 1, 1]));
+        assert!(matches!(sizes(12), Err(Error::User { class: "memory", .. })));
+    }
+}

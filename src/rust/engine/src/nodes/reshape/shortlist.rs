@@ -8,13 +8,15 @@ use std::sync::Arc;
 use super::each_of;
 use crate::data::{Batch, Column, Id, Ids};
 use crate::error::Result;
-use crate::exec::task::par_map;
+use crate::exec::task::{par_map, ranges};
 use crate::exec::{Batches, Context, Stream, split};
 use crate::keys::{Groups, SortKey, Span};
 use crate::memory::footprint;
+use crate::nodes::filter::true_rows;
 use crate::plan::{Names, Node};
 use crate::spec::Spec;
 
+const STRIP_ROWS: usize = 1024;
 /// How many batches' worth of rows may wait to be thinned, and may be on the list.
 const WAITING_BATCHES: usize = 16;
 const LISTED_BATCHES: usize = 32;
@@ -39,26 +41,37 @@ struct Leaders {
     heaps: Vec<u64>,
     /// The top of each heap, kept apart because most rows need nothing else.
     bars: Vec<u64>,
-    admitted: Vec<u32>,
+    /// How many of each group were admitted with the greatest word, which the padding hides.
+    greatest: Vec<u32>,
 }
 
 impl Leaders {
     fn new(groups: usize, n: usize) -> Self {
         let (heaps, bars) = (vec![u64::MAX; groups * n], vec![u64::MAX; groups]);
-        Leaders { n, heaps, bars, admitted: vec![0; groups] }
+        Leaders { n, heaps, bars, greatest: vec![0; groups] }
+    }
+
+    /// The positions of the words that may lead their groups. It has no branch to mispredict.
+    fn contenders(&self, ids: &[u32], words: &[u64], ties: bool) -> Vec<u32> {
+        let contends = |(&id, &word): (&u32, &u64)| {
+            i32::from(word.saturating_add(u64::from(!ties)) <= self.bars[id as usize])
+        };
+        true_rows(&Vec::from_iter(ids.iter().zip(words).map(contends)))
     }
 
     /// Whether the word leads its group so far.
-    #[inline]
+    #[inline(always)]
     fn admit(&mut self, group: usize, word: u64, ties: bool) -> bool {
-        let bar = self.bars[group];
-        if word > bar || (word == bar && !ties && self.admitted[group] as usize >= self.n) {
+        if word.saturating_add(u64::from(!ties)) > self.bars[group] {
             return false;
+        }
+        if word == u64::MAX {
+            self.greatest[group] += 1;
+            return ties || self.greatest[group] as usize <= self.n;
         }
         let heap = &mut self.heaps[group * self.n..][..self.n];
         replace_top(heap, word);
         self.bars[group] = heap[0];
-        self.admitted[group] += 1;
         true
     }
 }
@@ -91,18 +104,26 @@ impl Shortlist {
     /// The rows that stay, in order.
     fn select(&self, groups: &Groups, words: &[u64]) -> Vec<u32> {
         let (ids, mut leaders) = (groups.ids(), Leaders::new(groups.count(), self.n));
-        let mut stay = Vec::new();
-        let admit = |(row, (&id, &word)): (usize, (&u32, &u64))| {
-            if leaders.admit(id as usize, word, self.ties) {
-                stay.push(row as u32);
-            }
-        };
-        if self.descending && self.by.is_none() {
-            ids.iter().zip(words).enumerate().rev().for_each(admit);
-        } else {
-            ids.iter().zip(words).enumerate().for_each(admit);
+        let (mut stay, backward) = (Vec::new(), self.descending && self.by.is_none());
+        let mut strips: Vec<_> = ranges(ids.len(), STRIP_ROWS).collect();
+        if backward {
+            strips.reverse();
         }
-        stay.retain(|&row| words[row as usize] <= leaders.bars[ids[row as usize] as usize]);
+        for strip in strips {
+            let mut rows =
+                leaders.contenders(&ids[strip.clone()], &words[strip.clone()], self.ties);
+            if backward {
+                rows.reverse();
+            }
+            for row in rows.into_iter().map(|row| strip.start + row as usize) {
+                if leaders.admit(ids[row] as usize, words[row], self.ties) {
+                    stay.push(row as u32);
+                }
+            }
+        }
+        let leads = |&row: &u32| words[row as usize] <= leaders.bars[ids[row as usize] as usize];
+        let kept = true_rows(&Vec::from_iter(stay.iter().map(leads).map(i32::from)));
+        let mut stay: Vec<_> = kept.into_iter().map(|at| stay[at as usize]).collect();
         if self.firsts {
             stay.extend(groups.first());
         }
