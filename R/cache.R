@@ -83,17 +83,23 @@ mill_cached <- function(con = NULL) {
 
 # Runs a live frame, and returns one that reads the result and has forgotten all else.
 keep_rows <- function(frame) {
-  free_dead_tables(frame$con)
+  con <- frame$con
+  # Small tables take many rounds to add up to anything.
+  if (is.null(con$cells_kept) || con$cells_kept > 1000) {
+    con$cells_kept <- 0
+    free_dead_tables(con)
+  }
   frame <- settle(materialise(frame, frame$ids))
+  con$cells_kept <- con$cells_kept + as.double(frame$rows) * length(frame$ids) + 50
   old <- unique(frame$ids)
   frame$ids[] <- match(frame$ids, old)
   frame$types <- frame$types[old]
   frame$loose <- frame$held <- frame$run <- NULL
   frame$provisional <- FALSE
-  columns <- lapply(frame$stored[old], function(column) {
-    column$owner <- column$owner %||% frame$con
-    column
-  })
+  columns <- frame$stored[old]
+  for (i in seq_along(columns)) {
+    if (is.null(columns[[i]]$owner)) columns[[i]]$owner <- con
+  }
   set_table(frame, seq_along(old), columns, frame$rows)
 }
 
@@ -156,7 +162,8 @@ slot_releaser <- function(con) {
     for (slot in held_slots(con)) {
       own <- Filter(function(column) identical(column$owner, con), slot$step$frame$stored)
       made <- Filter(function(column) is.null(column$value), own)
-      free_columns(made)
+      # It fails only when R is exiting, and has freed them already.
+      .Call(wrap__rust_free, lapply(made, .subset2, "handle"))
     }
   }
 }

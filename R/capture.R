@@ -2,7 +2,7 @@
 
 # The arguments `...` of a verb on `.data`, as quosures.
 capture_dots <- function(.data, ...) {
-  capture_all(enquos(..., .ignore_empty = "all"), .data)
+  capture_all(quos(..., .ignore_empty = "all"), .data)
 }
 
 capture_all <- function(quos, .data) {
@@ -13,7 +13,7 @@ capture <- function(quo, .data) {
   if (!is.language(quo_get_expr(quo)) || quo_is_missing(quo)) {
     return(quo)
   }
-  if (is.call(quo_get_expr(quo))) {
+  if (!is_shallow(quo_get_expr(quo))) {
     check_depth(quo)
   }
   capture_quosure(unwrap_scoped(quo), names(step_of(.data)$frame$ids))
@@ -52,12 +52,23 @@ capture_quosure <- function(quo, columns) {
   }
   env <- quo_get_env(quo)
   fixed <- new.env(parent = env)
-  for (name in names[!names %in% hidden & !startsWith(names, "..") & nzchar(names)]) {
-    if (exists(name, env)) {
-      tryCatch(fixed[[name]] <- pinned(get(name, env)), error = function(cnd) NULL)
-    }
-  }
+  copy_variables(names[!names %in% hidden & !startsWith(names, "..") & nzchar(names)], env, fixed)
   new_quosure(expr, fixed)
+}
+
+# Passes over a variable that fails, such as a missing argument: the expression may never read it.
+copy_variables <- function(names, from, to) {
+  at <- 0L
+  while (at < length(names)) {
+    tryCatch(
+      while (at < length(names)) {
+        at <- at + 1L
+        name <- names[[at]]
+        if (exists(name, from)) to[[name]] <- pinned(get(name, from))
+      },
+      error = function(cnd) NULL
+    )
+  }
 }
 
 capture_nested <- function(expr, columns) {

@@ -9,6 +9,19 @@ inner_calls <- function(calls) {
   parts[vapply(parts, is.call, NA)]
 }
 
+# A quick test that most expressions pass.
+is_shallow <- function(expr, depth = 12L) {
+  if (!is.call(expr)) {
+    return(TRUE)
+  }
+  for (part in as.vector(unclass(expr), "list")) {
+    if (!missing(part) && is.call(part) && (depth == 0L || !is_shallow(part, depth - 1L))) {
+      return(FALSE)
+    }
+  }
+  TRUE
+}
+
 check_depth <- function(quo) {
   calls <- list(quo)
   for (depth in 0:most_nesting) {

@@ -46,6 +46,14 @@ live_frame <- function(root, run, frugal = FALSE, whole = FALSE) {
   if (length(root$guesses) > 0) {
     settle_guesses(root, run)
   }
+  if (is_exact(root) && is.null(root$primed)) {
+    run$frugal <- frugal
+    run$whole <- whole
+    frame <- root$frame
+    frame$run <- run
+    frame$con <- root$con
+    return(frame)
+  }
   steps <- steps_to_bind(root)
   serials <- vapply(steps, .subset2, 0, "serial")
   inputs <- lapply(steps, function(step) match(vapply(step$inputs, .subset2, 0, "serial"), serials))
@@ -80,9 +88,6 @@ live_frame <- function(root, run, frugal = FALSE, whole = FALSE) {
 # two branches share. A loop, because lineages may be thousands of steps long.
 steps_to_bind <- function(root) {
   steps <- list(root)
-  if (is_exact(root)) {
-    return(steps)
-  }
   seen <- new.env(parent = emptyenv())
   at <- 0L
   while (at < length(steps)) {

@@ -5,11 +5,22 @@ native("base", c("+", "-", "*", "/", "^", "%%", "%/%"), "scalar", function(.call
     require_kinds(list(e1), number_kinds)
     return(scalar(.call, if (.call$name == "-") "negate" else paste0("as.", typeof(+e1$type))))
   }
+  if (is_plain_double(e1) && is_plain_double(e2)) {
+    # The commonest call of all, whose type takes no finding out.
+    level <- max(e1$level, e2$level)
+    return(new_ir("scalar", double(), level, fn = .call$name, args = list(e1, e2), options = NULL))
+  }
   if (!has_kinds(.call$args, number_kinds)) {
     return(time_arithmetic(.call, e1, e2))
   }
   scalar(.call)
 })
+
+is_plain_double <- function(x) {
+  x <- unclass(x)
+  identical(x$type, double()) &&
+    switch(x$op, column = , scalar = TRUE, constant = length(x$value) == 1, FALSE)
+}
 
 math_functions <- c(
   c("abs", "sign", "floor", "ceiling", "trunc", "sqrt", "exp", "expm1", "log2", "log10", "log1p"),

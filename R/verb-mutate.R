@@ -17,7 +17,7 @@ mutate.tbl_mill <- function(
   add_step(.data, quos = quos, function(frame) {
     scope <- new_scope(frame, by)
     scope$tracks_use <- keep %in% c("used", "unused")
-    made <- mutate_columns(scope, quos)
+    made <- recall_columns(scope, quos)
     old <- names(frame$ids)
     frame <- scope$frame
     if (!quo_is_null(before) || !quo_is_null(after)) {
@@ -61,7 +61,8 @@ mutate_columns <- function(scope, quos) {
   frame <- scope$frame
   made <- unique(made)
   # A column that is dropped and made again keeps its place.
-  frame$ids <- frame$ids[intersect(c(old, made), names(frame$ids))]
+  order <- c(old, made[!made %in% old])
+  frame$ids <- frame$ids[order[order %in% names(frame$ids)]]
   if (any(made %in% frame$groups)) {
     lost <- setdiff(frame$groups, names(frame$ids))
     if (length(lost) > 0 && !frame$rowwise) {
@@ -70,7 +71,7 @@ mutate_columns <- function(scope, quos) {
     frame <- regroup(frame)
   }
   scope$frame <- frame
-  intersect(made, names(frame$ids))
+  made[made %in% names(frame$ids)]
 }
 
 # Computes the keys of `group_by()` or `distinct()`, which ignore groups, and gives their `names`.
