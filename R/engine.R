@@ -34,10 +34,13 @@ is_news <- function(run, message) {
 open_cursor <- function(frame, ids = frame$ids, frugal = frame$run$frugal) {
   run <- frame$run
   plan <- frame_plan(frame, ids)
-  settings <- c(frame$con$settings, list(progress = row_counter(frame), profile = run$profile))
-  cursor <- engine(.Call(wrap__rust_open, plan, settings, frugal), run)
+  cursor <- engine(.Call(wrap__rust_open, plan, query_settings(frame), frugal), run)
   run$cursors[[length(run$cursors) + 1L]] <- cursor
   cursor
+}
+
+query_settings <- function(frame) {
+  c(frame$con$settings, list(progress = row_counter(frame), profile = frame$run$profile))
 }
 
 close_cursor <- function(cursor) {

@@ -157,6 +157,10 @@ looks_native <- function(expr, env = NULL) {
       return(looks_native(call))
     }
     entry <- find_entry(find_function(call[[1]], env), call[[1]])
+    # Functions such as `rev()` are native on constants alone. `c()` and `:` may be in a selection.
+    if (identical(entry$kind, "constant") && !entry$name %in% c("c", ":")) {
+      return(length(all.vars(call)) == 0)
+    }
     is_call(call, c("~", "function", "::")) || (!is.null(entry) && entry$kind != "r")
   }
   all(vapply(calls_in(expr), known, NA))

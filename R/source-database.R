@@ -3,12 +3,7 @@
 #' @export
 as_mill.DBIResult <- function(x, ..., con = NULL) {
   con <- connection_or_default(con)
-  fetch <- function() {
-    data <- withCallingHandlers(DBI::dbFetch(x, con$settings$batch_rows), error = function(cnd) {
-      mill_abort("Can't fetch rows from the database.", "source", parent = cnd, call = NULL)
-    })
-    as_result(data)
-  }
+  fetch <- function() as_result(with_source_errors(DBI::dbFetch(x, con$settings$batch_rows)))
   first <- fetch()
   ended <- nrow(first) < con$settings$batch_rows && DBI::dbHasCompleted(x)
   if (ended) {
@@ -18,8 +13,22 @@ as_mill.DBIResult <- function(x, ..., con = NULL) {
   # Some drivers learn a column's type only from a value.
   blank <- vapply(first, function(column) is.logical(column) && all(is.na(column)), NA)
   types <- if (!any(blank)) lapply(first, type_of)
-  empty <- frame_tbl(new_frame(list(op = "seq", rows = 0), list(), con))
-  add_step(empty, calls_r = TRUE, function(frame) function_frame(frame, types, start))
+  add_step(empty_tbl(con), calls_r = TRUE, function(frame) function_frame(frame, types, start))
+}
+
+#' @export
+as_mill.DBIResultArrow <- function(x, ..., con = NULL) {
+  as_mill(with_source_errors(DBI::dbFetchArrow(x)), con = con)
+}
+
+#' @export
+as_mill.duckdb_result <- function(x, ..., con = NULL) {
+  if (!x@arrow) {
+    return(as_mill.DBIResult(x, con = con))
+  }
+  con <- connection_or_default(con)
+  rows <- con$settings$batch_rows
+  as_mill(with_source_errors(duckdb::duckdb_fetch_record_batch(x, rows)), con = con)
 }
 
 # For tibbles that `read()` can give only once: a function that starts a reader of `first` and

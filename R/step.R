@@ -40,13 +40,18 @@ frame_tbl <- function(frame) {
   new_tbl_mill(new_step(frame$con, frame = frame))
 }
 
+# What a source that R makes starts from.
+empty_tbl <- function(con) {
+  frame_tbl(new_frame(list(op = "seq", rows = 0), list(), con))
+}
+
 # A table whose frame `make(frame)` builds in each run, from a live frame without columns.
 deferred_tbl <- function(con, make, ..., call = caller_env()) {
   bind <- function(frame) {
     need_data(frame)
     make(frame)
   }
-  add_step(frame_tbl(new_frame(list(op = "seq", rows = 0), list(), con)), bind, ..., call = call)
+  add_step(empty_tbl(con), bind, ..., call = call)
 }
 
 # Applies a verb. `bind` takes the frames of `.data` and of each of `others`, and returns a frame.

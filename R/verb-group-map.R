@@ -105,6 +105,9 @@ bind_chunks <- function(frame, names, each, join, what = "`.f`") {
     values <- vec_rbind(!!!lapply(results, bare_tibble))
     join(vec_rep_each(keys, list_sizes(results)), values)
   }
+  # Results of a table that is in memory can all have a say in the types.
+  run <- frame$run
+  run$whole <- run$whole || (frame$source$op == "table" && !run$frugal)
   result <- produced_frame(frame, produce)
   set_groups(result, intersect(frame$groups, names(result$ids)), frame$drop)
 }

@@ -35,7 +35,7 @@ Runs the query, throws its result away, and measures each node of the plan.
 library(dplyr)
 profile <- mill_seq(1e6) |>
   mutate(g = id \%\% 100, x = sqrt(id)) |>
-  summarise(spread = mad(x), .by = g) |>
+  summarise(hinge = fivenum(x)[[2]], .by = g) |>
   mill_profile()
 profile
 plot(profile)

@@ -48,8 +48,8 @@ test_that("memory and spill belong to the node that holds the rows", {
 })
 
 test_that("a profile prints and plots", {
-  profile <- mill_profile(summarise(as_mill(mtcars), m = mad(mpg), .by = cyl))
-  expect_output(print(profile), "millrace profile.*spilled.*mad\\(mpg\\)")
+  profile <- mill_profile(summarise(as_mill(mtcars), m = toString(mpg), .by = cyl))
+  expect_output(print(profile), "millrace profile.*spilled.*toString\\(mpg\\)")
   withr::local_pdf(NULL)
   margins <- par("mai")
   plot(profile, main = "Cars")

@@ -152,7 +152,6 @@ pub fn column(vector: &Robj) -> Result<Column> {
             Rtype::Doubles if vector.inherits("integer64") => Column::Long(numbers(vector)?),
             Rtype::Doubles => Column::Double(numbers(vector)?),
             Rtype::Strings => Column::Text(text(vector)?),
-            Rtype::ExternalPtr => crate::spec::parse(vector)?.column()?,
             _ if vector.inherits(crate::files::NESTED) => {
                 crate::files::import_nested(vector)?.into_column()
             }

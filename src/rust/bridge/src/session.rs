@@ -101,7 +101,9 @@ unsafe impl Send for Held {}
 unsafe impl Sync for Held {}
 impl std::panic::RefUnwindSafe for Held {}
 
-static DROPPED: LazyLock<(Sender<Held>, Receiver<Held>)> = LazyLock::new(unbounded);
+type Dropped = Box<dyn Send>;
+
+static DROPPED: LazyLock<(Sender<Dropped>, Receiver<Dropped>)> = LazyLock::new(unbounded);
 
 impl Held {
     pub fn new(object: Robj) -> Self {
@@ -117,9 +119,15 @@ impl Held {
 impl Drop for Held {
     fn drop(&mut self) {
         if !IS_R_THREAD.get() {
-            // The receiver is static, so sending cannot fail.
-            let _ = DROPPED.0.send(Held(self.0.take()));
+            drop_on_r_thread(Held(self.0.take()));
         }
+    }
+}
+
+pub fn drop_on_r_thread(value: impl Send + 'static) {
+    if !IS_R_THREAD.get() {
+        // The receiver is static, so sending cannot fail.
+        let _ = DROPPED.0.send(Box::new(value));
     }
 }
 

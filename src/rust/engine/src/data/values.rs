@@ -98,6 +98,11 @@ impl<T: Cell> Values<T> {
         Values { whole: self.whole.clone(), window: start + rows.start..start + rows.end }
     }
 
+    /// The same memory, for an Arrow array.
+    pub fn buffer(&self) -> ScalarBuffer<T> {
+        self.whole.slice(self.window.start, self.window.len())
+    }
+
     pub fn take(&self, rows: &[u32]) -> Self {
         let values: &[T] = self;
         rows.iter().map(|&row| values.get(row as usize).copied().unwrap_or(T::MISSING)).collect()

@@ -45,19 +45,20 @@ pub fn open(location: Location) -> Result<Opened> {
     let first = file.read(0..1, None)?.next().transpose().map_err(|e| file.location.error(e))?;
     let first = first.unwrap_or_else(|| RecordBatch::new_empty(file.schema.clone()));
     let fields = fields_of(&first, true)?;
-    // Only what the values decide can change: whole numbers, and the levels of a factor.
-    let may_change = |field: &arrow_schema::FieldRef| {
-        let (small, noted) = note::field(field, &mut || Some((0, 0)));
-        let large = note::field(field, &mut || Some((i128::MIN, 0))).0;
-        !noted && (small.r_type != large.r_type || matches!(small.r_type, RType::Factor { .. }))
-    };
     let untyped = fields.iter().any(|field| field.r_type == RType::Null);
     let guessed = batches.is_none_or(|count| count > 1)
-        && (untyped || file.schema.fields().iter().any(may_change));
+        && (untyped || file.schema.fields().iter().any(values_decide));
     let rows = batches.filter(|&count| count <= 1).map(|_| first.num_rows());
     let header =
         Header { fields, guessed, rows, note: note::read(file.schema.metadata()), remark: None };
     Ok((Arc::new(file), header))
+}
+
+/// Whether the type depends on the values, as those of whole numbers and factors do.
+pub(super) fn values_decide(field: &arrow_schema::FieldRef) -> bool {
+    let (small, noted) = note::field(field, &mut || Some((0, 0)));
+    let large = note::field(field, &mut || Some((i128::MIN, 0))).0;
+    !noted && (small.r_type != large.r_type || matches!(small.r_type, RType::Factor { .. }))
 }
 
 /// The columns of a batch. With `narrow`, their types are the narrowest that hold its values.

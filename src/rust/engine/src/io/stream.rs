@@ -1,69 +1,116 @@
-//! Reads another library's batches through the Arrow C stream interface.
+//! Arrow batches that another library hands over, each only once.
+//!
+//! The first are kept, so that a look at the first rows uses nothing up.
 
-use std::collections::VecDeque;
+use std::cell::RefCell;
 
+pub use arrow_array;
 use arrow_array::RecordBatch;
-use arrow_array::RecordBatchReader;
-pub use arrow_array::ffi_stream::FFI_ArrowArrayStream;
-use arrow_array::ffi_stream::RecordBatchStreamReader;
-use serde_json::Value;
+use arrow_schema::{DataType, FieldRef, Schema};
+use serde_json::{Value, json};
 
 use super::file::Field;
-use super::from_arrow::Converter;
-use super::ipc::fields_of;
-use crate::data::Batch;
+use super::{MOST_DEPTH, ipc, note};
 use crate::error::{Error, Result};
-use crate::exec::task::ranges;
+
+const MOST_KEPT_CELLS: usize = 4_000_000;
+
+type Batches = Box<dyn Iterator<Item = Result<RecordBatch>>>;
 
 pub struct ArrowStream {
-    reader: RecordBatchStreamReader,
-    columns: Vec<(Field, Converter)>,
-    batch_rows: usize,
-    ready: VecDeque<RecordBatch>,
+    pub fields: Vec<Field>,
+    note: Value,
+    progress: RefCell<Progress>,
 }
 
-fn failed(cause: impl std::fmt::Display) -> Error {
-    Error::user("source", format!("Can't read the Arrow stream: {cause}"))
+struct Progress {
+    rest: Option<Batches>,
+    /// Every batch so far, or none.
+    kept: Vec<RecordBatch>,
+    count: usize,
+    /// The cells that may still be kept.
+    room: usize,
+    failure: Option<Error>,
+}
+
+impl Progress {
+    fn read(&mut self) -> Result<Option<RecordBatch>> {
+        let batch = match self.rest.as_mut().and_then(Iterator::next).transpose() {
+            Ok(Some(batch)) => batch,
+            Ok(None) => {
+                self.rest = None;
+                return Ok(None);
+            }
+            Err(error) => {
+                // Rows may have been lost, so the rest must not pass for the whole.
+                self.failure =
+                    Some(Error::user("state", "This stream failed in an earlier query."));
+                return Err(error);
+            }
+        };
+        if self.room == 0 {
+            self.kept.clear();
+        } else {
+            self.kept.push(batch.clone());
+        }
+        self.room = self.room.saturating_sub(batch.num_rows() * batch.num_columns().max(1));
+        self.count += 1;
+        Ok(Some(batch))
+    }
 }
 
 impl ArrowStream {
-    /// A stream can be read only once, so its first batch gives the levels of its factors.
-    pub fn open(stream: FFI_ArrowArrayStream, batch_rows: usize) -> Result<Self> {
-        let mut reader = RecordBatchStreamReader::try_new(stream).map_err(failed)?;
-        let first = reader.find(|batch| !matches!(batch, Ok(batch) if batch.num_rows() == 0));
-        let first =
-            first.unwrap_or_else(|| Ok(RecordBatch::new_empty(reader.schema()))).map_err(failed)?;
-        let columns =
-            fields_of(&first, false)?.into_iter().map(|field| (field, Converter::default()));
-        let mut stream =
-            ArrowStream { reader, columns: columns.collect(), batch_rows, ready: VecDeque::new() };
-        stream.keep(&first);
-        Ok(stream)
-    }
-
-    fn keep(&mut self, batch: &RecordBatch) {
-        let slices = ranges(batch.num_rows(), self.batch_rows);
-        self.ready.extend(slices.map(|rows| batch.slice(rows.start, rows.len())));
-    }
-
-    pub fn describe(&self) -> Value {
-        self.columns.iter().map(|(field, _)| field.describe()).collect()
-    }
-
-    /// Doubles and integers without nulls share the stream's memory.
-    pub fn read(&mut self) -> Result<Option<Batch>> {
-        if self.ready.is_empty()
-            && let Some(batch) = self.reader.next()
-        {
-            self.keep(&batch.map_err(failed)?);
+    /// The batches of a `table` are in memory already, so all are kept.
+    pub fn open(schema: &Schema, batches: Batches, table: bool) -> Result<Self> {
+        let mut fields: Vec<Field> =
+            schema.fields().iter().map(|field| note::field(field, &mut || None).0).collect();
+        if let Some(deep) = fields.iter().find(|field| field.r_type.depth() > MOST_DEPTH) {
+            let message = format!("`{}` is nested more than {MOST_DEPTH} levels deep.", deep.name);
+            return Err(Error::user("limit", message));
         }
-        let Some(batch) = self.ready.pop_front() else { return Ok(None) };
-        let columns =
-            self.columns.iter_mut().zip(batch.columns()).map(|((field, converter), array)| {
-                converter
-                    .convert(array, &field.r_type)
-                    .map_err(|e| failed(format!("in column `{}`, {e}.", field.name)))
-            });
-        Ok(Some(Batch::positional(batch.num_rows(), columns.collect::<Result<_>>()?)))
+        let room = if table { usize::MAX } else { MOST_KEPT_CELLS };
+        let mut progress =
+            Progress { rest: Some(batches), kept: Vec::new(), count: 0, room, failure: None };
+        // The one `Int32` that R lacks is too rare to wait for.
+        let narrow = |field: &FieldRef| *field.data_type() != DataType::Int32;
+        if table || schema.fields().iter().any(|field| narrow(field) && ipc::values_decide(field)) {
+            while progress.room > 0 && progress.read()?.is_some() {}
+        }
+        // Levels come from the batches so far; whole numbers are narrowed only if those are all.
+        for (at, batch) in progress.kept.iter().enumerate() {
+            let found = ipc::fields_of(batch, progress.rest.is_none())?;
+            for (field, found) in fields.iter_mut().zip(found) {
+                if at == 0 {
+                    *field = found;
+                } else {
+                    field.r_type.unite(&found.r_type, false);
+                }
+            }
+        }
+        Ok(ArrowStream { fields, note: note::read(schema.metadata()), progress: progress.into() })
+    }
+
+    /// What R needs to know. It has `rows` if all of them are kept.
+    pub fn describe(&self) -> Value {
+        let progress = self.progress.borrow();
+        let rows = progress.kept.iter().map(RecordBatch::num_rows).sum::<usize>();
+        json!({
+            "columns": self.fields.iter().map(Field::describe).collect::<Vec<_>>(),
+            "rows": progress.rest.is_none().then_some(rows),
+            "attributes": self.note["attributes"],
+        })
+    }
+
+    /// Readers ask for the batches in turn, from 0.
+    pub fn batch(&self, at: usize) -> Result<Option<RecordBatch>> {
+        let mut progress = self.progress.try_borrow_mut().map_err(|_| {
+            Error::user("state", "A stream can't be read from inside its own function.")
+        })?;
+        if at >= progress.count {
+            return progress.failure.clone().map_or_else(|| progress.read(), Err);
+        }
+        let spent = "This stream has been read already. \
+            Call `compute()` on the table first, to keep its rows for several queries.";
+        progress.kept.get(at).cloned().map(Some).ok_or_else(|| Error::user("state", spent))
     }
 }

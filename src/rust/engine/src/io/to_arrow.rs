@@ -146,11 +146,11 @@ pub fn array_of(column: &Column, r_type: &RType) -> Result<ArrayRef> {
         (Column::Object(objects), _) => gathered(objects, r_type)?,
         (Column::Text(text), _) => strings(text)?,
         (Column::Long(values), _) => {
-            Arc::new(Int64Array::new(values.to_vec().into(), nulls(values, i64::is_missing)))
+            Arc::new(Int64Array::new(values.buffer(), nulls(values, i64::is_missing)))
         }
         (_, RType::Double) => {
             let values = column.doubles()?;
-            Arc::new(Float64Array::new(values.to_vec().into(), nulls(&values, is_na_real)))
+            Arc::new(Float64Array::new(values.buffer(), nulls(&values, is_na_real)))
         }
         (_, RType::Date | RType::DateTime { .. } | RType::Time | RType::Duration { .. }) => {
             ticks(column, r_type)?
@@ -159,7 +159,7 @@ pub fn array_of(column: &Column, r_type: &RType) -> Result<ArrayRef> {
             let values = column.cells::<i32>()?;
             let nulls = nulls(values, i32::is_missing);
             match r_type {
-                RType::Integer => Arc::new(Int32Array::new(values.to_vec().into(), nulls)),
+                RType::Integer => Arc::new(Int32Array::new(values.buffer(), nulls)),
                 RType::Factor { levels, .. } => {
                     let keys = Int32Array::new(
                         values.iter().map(|code| code.max(&1) - 1).collect(),

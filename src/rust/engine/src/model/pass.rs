@@ -148,7 +148,7 @@ fn fold_stream(
 pub fn pass(mut plan: Plan, spec: &Spec, context: &Context) -> Result<Folded> {
     let (pass, family) = (Pass::parse(spec)?, spec.get("family"));
     optimize(&mut plan);
-    let (input, empty) = (plan.stream(context)?, pass.empty());
+    let (input, empty) = (plan.watched(context)?, pass.empty());
     let Ok(family) = family.callback() else {
         let native = Native { pass, family: Family::parse(family)?, link: Link::parse(family)? };
         return fold_stream(input, empty, move |batch| native.fold(&batch));

@@ -93,7 +93,7 @@ impl Plan {
     pub fn open(mut self, context: &Context, frugal: bool) -> Result<Cursor> {
         crate::optimize::optimize(&mut self);
         let output = self.output.clone();
-        let stream = self.start(context, &|source| context.watch(source))?;
+        let stream = self.watched(context)?;
         let batches = if frugal { stream.frugal() } else { stream }.batches();
         Ok(Cursor::new(Box::new(batches.map(move |batch| batch?.relabel(&output, 0..)))))
     }
@@ -101,6 +101,11 @@ impl Plan {
     /// Starts an optimised plan. Its batches have at least the `output` columns.
     pub fn stream(self, context: &Context) -> Result<Stream> {
         self.start(context, &|source| source)
+    }
+
+    /// As [`Plan::stream`], for the plan whose source measures the query's progress.
+    pub fn watched(self, context: &Context) -> Result<Stream> {
+        self.start(context, &|source| context.watch(source))
     }
 
     fn start(self, context: &Context, watch: &dyn Fn(Stream) -> Stream) -> Result<Stream> {

@@ -22,6 +22,17 @@ impl CacheScan {
         Ok(CacheScan { rows: spec.get("rows").count()?, columns })
     }
 
+    /// Batches of at most `size` rows, which any thread can read without a query.
+    pub fn batches(
+        &self,
+        size: usize,
+    ) -> Result<impl Iterator<Item = Result<Batch>> + Send + use<>> {
+        Ok(self.stretches()?.into_iter().flat_map(move |stretch| match stretch.load() {
+            Ok(batch) => ranges(batch.rows(), size).map(|rows| Ok(batch.slice(rows))).collect(),
+            Err(error) => vec![Err(error)],
+        }))
+    }
+
     /// Stretches of rows that end wherever a piece of any column ends.
     fn stretches(&self) -> Result<Vec<Stretch>> {
         let mut columns = Vec::new();

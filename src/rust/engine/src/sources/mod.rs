@@ -1,5 +1,6 @@
 //! Where the rows of a plan come from, one source a file.
 
+pub mod arrow;
 pub mod cache;
 pub mod files;
 pub mod pulled;
@@ -8,6 +9,7 @@ pub mod sequence;
 use crate::plan::SourceEntry;
 
 pub const SOURCES: &[SourceEntry] = &[
+    ("arrow", |spec| Ok(Box::new(arrow::ArrowScan::parse(spec)?))),
     ("cursor", |spec| Ok(Box::new(pulled::Pulled::parse(spec)?))),
     ("host", |spec| Ok(Box::new(pulled::Pulled::parse(spec)?))),
     ("files", |spec| Ok(Box::new(files::FileScan::parse(spec)?))),

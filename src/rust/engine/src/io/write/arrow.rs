@@ -27,7 +27,7 @@ fn refused(cause: impl std::fmt::Display) -> Error {
 
 pub(super) struct Ipc {
     columns: Vec<Output>,
-    schema: SchemaRef,
+    pub schema: SchemaRef,
 }
 
 impl Ipc {

@@ -9,6 +9,7 @@ mod json;
 mod partition;
 mod publish;
 mod spell;
+mod stream;
 
 use std::fs::OpenOptions;
 use std::io::Write;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 pub use publish::{is_replaceable, publish};
 use serde_json::Value;
+pub use stream::arrow_stream;
 
 use super::types::RType;
 use crate::data::{Batch, Column, Id};
@@ -173,7 +175,7 @@ pub fn write(mut plan: Plan, spec: &Spec, context: &Context) -> Result<()> {
         ));
     }
     crate::optimize::optimize(&mut plan);
-    let (input, note) = (plan.stream(context)?, spec.get("note").json()?);
+    let (input, note) = (plan.watched(context)?, spec.get("note").json()?);
     match spec.get("format").str()? {
         "parquet" => run(arrow::Parquet::new(columns, note, options)?, input, keys, to, context),
         "ipc" => run(arrow::Ipc::new(columns, note), input, keys, to, context),

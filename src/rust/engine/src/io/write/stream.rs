@@ -1,0 +1,32 @@
+//! Lends a stored table to another library as Arrow batches.
+//!
+//! That library may read on any thread while the host waits for it, so no query runs by then.
+
+use arrow_array::ffi_stream::FFI_ArrowArrayStream;
+use arrow_array::{RecordBatch, RecordBatchIterator};
+use arrow_schema::ArrowError;
+
+use super::arrow::Ipc;
+use super::{Format, Output};
+use crate::error::Result;
+use crate::exec::task;
+use crate::sources::cache::CacheScan;
+use crate::spec::Spec;
+
+/// `spec` has the table's `source`, the most `rows` in a batch, and columns as for a file.
+pub fn arrow_stream(spec: &Spec) -> Result<FFI_ArrowArrayStream> {
+    let columns = spec.get("columns").items().map(Output::parse).collect::<Result<_>>()?;
+    let format = Ipc::new(columns, spec.get("note").json()?);
+    let schema = format.schema.clone();
+    let mut batches = CacheScan::parse(spec.get("source"))?.batches(spec.get("rows").count()?)?;
+    let next = move || -> Option<std::result::Result<RecordBatch, ArrowError>> {
+        // A panic must not unwind into the reader.
+        let encode = || batches.next().map(|batch| format.encode(&batch?)).transpose();
+        let refuse = |error| ArrowError::CDataInterface(format!("{error}").replace('\0', ""));
+        task::run(None, encode).result.map_err(refuse).transpose()
+    };
+    Ok(FFI_ArrowArrayStream::new(Box::new(RecordBatchIterator::new(
+        std::iter::from_fn(next),
+        schema,
+    ))))
+}

@@ -1,0 +1,79 @@
+//! Reads another library's Arrow batches. The pool converts the columns that are needed.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+
+use crate::data::{Batch, Id, Ids};
+use crate::error::{Error, Result};
+use crate::exec::task::ranges;
+use crate::exec::{Context, Morsel, Stream};
+use crate::io::file::Field;
+use crate::io::from_arrow::Converter;
+use crate::io::stream::ArrowStream;
+use crate::plan::{Names, Source};
+use crate::spec::Spec;
+
+pub struct ArrowScan {
+    stream: Rc<ArrowStream>,
+    /// The id of each column to read, its position, and its type.
+    columns: Vec<(Id, usize, Field)>,
+}
+
+impl ArrowScan {
+    pub fn parse(spec: &Spec) -> Result<Self> {
+        let stream = spec.get("dataset").handle::<ArrowStream>()?;
+        let fields = spec.get("ids").ids()?.into_iter().zip(&stream.fields).enumerate();
+        let columns = fields.map(|(at, (id, field))| (id, at, field.clone())).collect();
+        Ok(ArrowScan { stream, columns })
+    }
+}
+
+fn convert(batch: &RecordBatch, columns: &[(Id, usize, Field)]) -> Result<Batch> {
+    let column = |(id, at, field): &(Id, usize, Field)| match Converter::default()
+        .convert(batch.column(*at), &field.r_type)
+    {
+        Err(Error::User { class, message }) => {
+            let hint = match class {
+                "misfit" => " A stream's types come from its first rows, a table's from all.",
+                _ => "",
+            };
+            let message = format!("Can't read the Arrow column `{}`: {message}.", field.name);
+            Err(Error::user("source", message + hint))
+        }
+        column => Ok((*id, column?)),
+    };
+    Ok(Batch::new(batch.num_rows(), columns.iter().map(column).collect::<Result<Vec<_>>>()?))
+}
+
+impl Source for ArrowScan {
+    fn describe(&self, names: &Names) -> String {
+        format!("scan Arrow stream: {}", names.list(self.columns.iter().map(|(id, ..)| id)))
+    }
+
+    fn prune(&mut self, needed: &Ids) {
+        self.columns.retain(|(id, ..)| needed.contains(id));
+    }
+
+    fn open(self: Box<Self>, context: &Context) -> Result<Stream> {
+        let ArrowScan { stream, columns } = *self;
+        let empty =
+            Batch::new(0, columns.iter().map(|(id, _, field)| (*id, field.r_type.missing(0))));
+        let (columns, size) = (Arc::new(columns), context.settings.batch_rows);
+        let batches = (0..).map_while(move |at| stream.batch(at).transpose());
+        let morsels = batches.flat_map(move |batch| {
+            let morsel = |part: RecordBatch| {
+                let columns = columns.clone();
+                Morsel::pending(part.num_rows(), move |emit| emit(convert(&part, &columns)?))
+            };
+            match batch {
+                Ok(batch) => ranges(batch.num_rows(), size)
+                    .map(|rows| Ok(morsel(batch.slice(rows.start, rows.len()))))
+                    .collect(),
+                Err(error) => vec![Err(error)],
+            }
+        });
+        Ok(Stream::new(context, morsels.chain([Ok(Morsel::Ready(empty))])).calling_host())
+    }
+}
