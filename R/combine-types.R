@@ -17,7 +17,7 @@ new_sides <- function(frames, ids) {
 }
 
 new_side <- function(frame, ids) {
-  frame <- settle(frame, ids[!is.na(ids)])
+  frame <- shallow(settle(frame, ids[!is.na(ids)]))
   list(frame = frame, ids = ids, types = set_names(frame$types[ids], names(ids)))
 }
 

@@ -59,10 +59,21 @@ plan_join <- function(
 
 # Appends a node that holds the plan of `y`.
 add_second_input <- function(x, y, node, types) {
+  node$depth <- max(plan_depth(x) + 1, plan_depth(y) + 10)
   x <- add_node(x, node, types)
   x$once <- x$once || y$once
   x$provisional <- x$provisional || y$provisional
   x
+}
+
+# About how much of the engine's stack a plan takes. Second inputs nest, and so take the most.
+plan_depth <- function(frame) {
+  Find(function(node) !is.null(node[["depth"]]), frame$nodes, right = TRUE)[["depth"]] %||% 0
+}
+
+# A loop may join or stack tables any number of times: now and then, the result so far is stored.
+shallow <- function(frame) {
+  if (plan_depth(frame) < 1000) frame else materialise(frame)
 }
 
 # Gives a side a `marker`: the id of a column that is `TRUE`, and so after a join tells a match.

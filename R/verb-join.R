@@ -19,6 +19,9 @@
 #' rows, such as `relationship` and `unmatched`, is checked when the query runs, on the rows that
 #' it reads. Those errors and warnings have dplyr's classes.
 #'
+#' After an outer join, a missing value from a native `quantile()` has no name, where dplyr's keeps
+#' its `"50%"`.
+#'
 #' @name mill-joins
 #' @seealso [mill_bind_rows()]
 #' @examples
