@@ -43,7 +43,7 @@ impl Window {
             return kernel(&batch.get_all(&self.args)?, &groups);
         }
         let args = batch.relabel(&self.args, self.args.iter().copied())?;
-        let pays = self.function.gathers || threads() > 4;
+        let pays = self.function.gathers || threads() > 8;
         groups.transform(&args, pays, &|batch, groups| kernel(&batch.get_all(&self.args)?, groups))
     }
 }
