@@ -162,7 +162,7 @@ slot_releaser <- function(con) {
     for (slot in held_slots(con)) {
       own <- Filter(function(column) identical(column$owner, con), slot$step$frame$stored)
       made <- Filter(function(column) is.null(column$value), own)
-      # It fails only when R is exiting, and has freed them already.
+      # It fails only if the collector, or an exiting R, has freed them already.
       .Call(wrap__rust_free, lapply(made, .subset2, "handle"))
     }
   }

@@ -25,6 +25,8 @@
 #' * Sums and means of doubles may differ in their last digits, because R adds in extended
 #'   precision. They agree to 1e-10 of the size of the inputs.
 #' * Text comes back in UTF-8.
+#' * Lists have no order of their own, so the groups of `group_by()` on a list column follow the
+#'   order of its rows at the verb that reads them, not at `group_by()`.
 #' * A join on a logical key that is all `NA` works even if no row is left, where dplyr fails.
 #' * Where arithmetic combines `NA` with `NaN`, either may result, as in R itself.
 #'

@@ -13,7 +13,7 @@ engine <- function(result, run = NULL) {
   }
   for (message in result[["warnings"]]) {
     if (is_news(run, message)) {
-      warn(message, class = "millrace_warning", call = run$call)
+      warn(message, class = "millrace_warning", call = run$call, told_by = run)
     }
   }
   result[["value"]]

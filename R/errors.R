@@ -42,7 +42,8 @@ column_abort <- function(name, call = NULL) {
 # Lets each distinct warning of `code` through once in a run, however many groups raise it.
 with_distinct_warnings <- function(code, run) {
   withCallingHandlers(code, warning = function(cnd) {
-    if (!is_news(run, conditionMessage(cnd))) tryInvokeRestart("muffleWarning")
+    known <- !identical(cnd[["told_by"]], run) && !is_news(run, conditionMessage(cnd))
+    if (known) tryInvokeRestart("muffleWarning")
   })
 }
 

@@ -58,7 +58,11 @@ check_types <- function(expr, fn, env, scope) {
     catch_cnd(suppressWarnings(do.call(fn, samples, quote = TRUE)), "error")
   }
   cnd <- failure(0L)
-  if (!is.null(cnd) && identical(failure(3L)$message, cnd$message)) {
+  # To vctrs a logical column that is all `NA` goes with any type.
+  may_be_blank <- function() {
+    "logical" %in% vapply(columns, ir_kind, "") && !is.null(missing_row_value(fn, args))
+  }
+  if (!is.null(cnd) && identical(failure(3L)$message, cnd$message) && !may_be_blank()) {
     cnd$call <- NULL
     mill_abort("Can't compute {.code {as_label(expr)}}.", "type", parent = cnd)
   }

@@ -144,6 +144,7 @@ result_type <- function(.call, args = .call$args, warns = FALSE) {
   # R keeps the name of a group's value only where the group has one row.
   sure <- level_of(named) == level_of(args) && length(named) == 1 || is.primitive(.call$fn)
   sure <- sure && all(vapply(named, .subset2, 0L, "level") == level_of(args))
+  sure <- sure && !any(vapply(named, function(x) isTRUE(attr(x$type, "mill_gaps")), NA))
   name <- if (sure && names(value)[[1]] != unsure_name) names(value)[[1]] else NA_character_
   structure(type_of(unname(value)), mill_name = name)
 }

@@ -39,6 +39,8 @@ integers stay integers.
 \item Sums and means of doubles may differ in their last digits, because R adds in extended
 precision. They agree to 1e-10 of the size of the inputs.
 \item Text comes back in UTF-8.
+\item Lists have no order of their own, so the groups of \code{group_by()} on a list column follow the
+order of its rows at the verb that reads them, not at \code{group_by()}.
 \item A join on a logical key that is all \code{NA} works even if no row is left, where dplyr fails.
 \item Where arithmetic combines \code{NA} with \code{NaN}, either may result, as in R itself.
 }

@@ -66,3 +66,15 @@ test_that("an ifelse() that no row takes is logical for later verbs", {
   query <- label(as_mill(tibble(x = 1:2, s = "a")), 1)
   expect_error(mutate(query, z = s + 1), class = "millrace_type_error")
 })
+
+test_that("a logical column that is all NA goes with any type", {
+  expect_parity(\(df) mutate(df, y = coalesce(x, "none")), tibble(x = c(NA, NA)))
+  expect_parity(\(df) mutate(df, y = coalesce(x, "none")), tibble(x = c(TRUE, NA)), fails = TRUE)
+})
+
+test_that("the rows that a join adds have no name to pass on", {
+  shift <- function(x, y) {
+    mutate(left_join(y, summarise(x, q = quantile(v, 0.5), .by = k), by = "k"), z = q + w)
+  }
+  expect_parity(shift, tibble(k = 1, v = 2), tibble(k = c(1, 1, 2), w = c(1, NA, 1)))
+})

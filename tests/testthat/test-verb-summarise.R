@@ -36,3 +36,8 @@ test_that("a weighted mean of integers overflows as R's does", {
   df <- tibble(x = c(2147483647L, 1L), w = c(2L, 1L))
   expect_parity(\(df) summarise(df, m = weighted.mean(x, w)), df, native = TRUE)
 })
+
+test_that("a native summary warns even if R reads it first", {
+  df <- tibble(x = NA_real_)
+  expect_parity(\(df) summarise(df, a = min(x, na.rm = TRUE), b = rev(a + n())), df)
+})

@@ -89,13 +89,14 @@ impl Node for Take {
 
 #[cfg(test)]
 mod tests {
+    use crate::spec::Spec;
     use crate::testing::*;
 
     fn take(number: &[i32]) -> [Vec<i32>; 2] {
         let node = fields([
             ("op", string("take")),
             ("ids", numbers([3])),
-            ("number", numbers(number.iter().copied())),
+            ("number", Spec::Vector(ints(number.iter().copied()))),
             ("wanted", numbers([1, 3, 3])),
             ("labels", numbers([7, 8, 8])),
         ]);
