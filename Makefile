@@ -2,7 +2,7 @@
 RUN := tools/with-env
 CARGO := --locked --workspace --manifest-path src/rust/Cargo.toml
 
-.PHONY: demo test test-rust test-r install install-dev lint check dist docs bench
+.PHONY: demo test test-rust test-r test-cluster bench-cluster install install-dev lint check dist docs bench
 
 demo: install
 	$(RUN) Rscript demo/flights.R
@@ -15,6 +15,10 @@ test-rust:
 # FILTER=join runs only the test files whose names match.
 test-r: install-dev
 	$(RUN) Rscript tools/test.R $(FILTER)
+
+# On a real Spark cluster of two executors, on this machine.
+test-cluster: install-dev
+	$(RUN) tools/with-spark Rscript tools/test-cluster.R
 
 install:
 	$(RUN) R CMD INSTALL --preclean --no-docs .
@@ -42,3 +46,6 @@ docs:
 # JOB=stream runs one job.
 bench: install
 	$(RUN) Rscript bench/run.R $(JOB)
+
+bench-cluster: install
+	$(RUN) tools/with-spark Rscript bench/cluster.R

@@ -37,6 +37,9 @@ dependencies:
   - r-reticulate
   - r-rmarkdown
   - r-seuratobject
+  - r-sparklyr
+  # sparklyr 1.9 writes SQL that Spark rejects with later versions.
+  - r-dbplyr<2.6
   - r-stringi
   - r-stringr
   - r-testthat

@@ -10,7 +10,7 @@ new_job <- function(
   .parallel = FALSE,
   .seed = NULL,
   .on_error = "stop",
-  cut = cut_tibbles,
+  cut = NULL,
   spread = FALSE,
   call = caller_env()
 ) {
@@ -23,7 +23,7 @@ new_job <- function(
     fn = fn,
     args = with_port(fn, args),
     finish = finish,
-    cut = cut,
+    cut = cut %||% cut_for(fn),
     spread = spread,
     parallel = .parallel,
     seed = .seed,
@@ -146,7 +146,7 @@ run_chunk <- function(job, chunk, count = NULL) {
   }
   if (!job$skip) {
     withCallingHandlers(call_rest(), error = function(cnd) {
-      udf_abort(cnd, job$label %||% "`.f`", slice_any(chunk$keys, i), pieces[[i]])
+      udf_abort(cnd, "`.f`", slice_any(chunk$keys, i), piece_data(job, chunk, i))
     })
     return(list(result = job$finish(values, chunk, job)))
   }
@@ -165,6 +165,10 @@ run_chunk <- function(job, chunk, count = NULL) {
   chunk$keys <- slice_any(chunk$keys, -failed)
   skipped <- list(keys = keys, errors = errors)
   list(result = job$finish(values[-failed], chunk, job), skipped = skipped)
+}
+
+piece_data <- function(job, chunk, i) {
+  job$cut(slice_chunk(chunk, i))[[1]]
 }
 
 warn_skipped <- function(skipped, call) {

@@ -26,6 +26,9 @@ mill_reduce <- function(
   job <- new_job(.f, list2(...), plain_results, .parallel, .seed, .on_error)
   .combine <- check_function(.combine)
   by <- enquo(.by)
+  if (on_spark(.data)) {
+    return(spark_reduce(.data, job, .combine, by))
+  }
   with_frame(.data, function(frame) {
     scope <- with_mill_errors(piece_scope(frame, by), quote(mill_reduce()))
     results <- job_results(job, fragment_reader(scope), frame$run, frame$con)

@@ -71,9 +71,12 @@ mill_apply <- function(
   .data <- as_mill(.data)
   label <- enquo(.f)
   job <- new_job(.f, list2(...), bind_results, .parallel, .seed, .on_error)
-  by <- capture(enquo(.by), .data)
+  by <- capture(enquo(.by), shadow_of(.data))
   check_rows(.rows)
   declared <- ptype_columns(.ptype)
+  if (on_spark(.data)) {
+    return(spark_apply(.data, job, by, .rows, declared, sprintf("mill_apply(%s)", as_label(label))))
+  }
   add_step(.data, quos = list(label), calls_r = TRUE, function(frame) {
     scope <- piece_scope(frame, by, .rows)
     types <- with_key_types(declared, column_types(scope$frame, scope$by))
@@ -100,6 +103,9 @@ mill_map <- function(
   job <- new_job(.f, list2(...), keep_results, .parallel, .seed, .on_error)
   by <- enquo(.by)
   check_rows(.rows)
+  if (on_spark(.data)) {
+    return(spark_map(.data, job, by, .rows))
+  }
   with_frame(.data, function(frame) {
     scope <- with_mill_errors(piece_scope(frame, by, .rows), quote(mill_map()))
     parts <- drain(job_results(job, piece_reader(scope, .rows), frame$run, frame$con))
@@ -116,7 +122,7 @@ mill_map <- function(
 mill_times <- function(n, .f, ..., .seed = NULL, .parallel = FALSE, con = NULL) {
   check_count(n, min = 0, max = .Machine$integer.max)
   job <- new_job(.f, list2(...), keep_results, .parallel, .seed, cut = cut_numbers)
-  with_frame(mill_seq(n, con), function(frame) {
+  with_frame(seq_tbl(n, connection_or_default(con)), function(frame) {
     read <- batch_reader(frame)
     numbers <- function() {
       if (!is.null(batch <- read())) {

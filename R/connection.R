@@ -12,7 +12,8 @@
 #' @param spill_dir The folder for work that goes to disk.
 #' @param batch_rows The most rows in a batch.
 #' @param native_only If `TRUE`, an expression that R would have to evaluate is an error.
-#' @param spark Must be `NULL`: plans run on this machine.
+#' @param spark A sparklyr connection. The connection's tables then live on Spark, and their plans
+#'   run on its executors: see `vignette("scaling")`.
 #' @param con A connection.
 #' @return `mill_connect()` returns a connection. `mill_disconnect()` frees its tables and workers,
 #'   as garbage collection also does, and returns `NULL` invisibly.
@@ -40,9 +41,6 @@ mill_connect <- function(
   if (!is_string(workers)) {
     check_count(workers, max = 1024)
   }
-  if (!is.null(spark)) {
-    mill_abort("{.arg spark} must be {.code NULL}: plans run on this machine.", "argument")
-  }
   settings <- list(
     threads = threads,
     batch_rows = batch_rows,
@@ -60,6 +58,9 @@ mill_connect <- function(
   ))
   reg.finalizer(con, release_connection, onexit = TRUE)
   class(con) <- "mill_connection"
+  if (!is.null(spark)) {
+    return(connect_spark(con, spark))
+  }
   open_pane(con, Filter(is.atomic, mget(names2(match.call())[-1])))
   con
 }

@@ -137,10 +137,25 @@ loop_in_mask <- function(quo, names, scope, at) {
     }
     return(lapply(seq_along(scope_groups(scope)$rows %||% 1L), each))
   }
-  formals <- rep_named(c(".mill_i", names), list(missing_arg()))
-  each <- new_function(formals, call("{", quote(.mill_group <<- .mill_i), body), columns)
-  chunks <- lapply(names, scope_chunks, scope = scope)
-  .mapply(each, c(list(seq_along(scope_groups(scope)$rows %||% 1L)), chunks), NULL)
+  each <- new_function(rep_named(names, list(missing_arg())), body, columns)
+  call_for_groups(each, lapply(names, scope_chunks, scope = scope), scope, at)
+}
+
+# As `.mapply()`, in a loop whose variable is `at$.mill_group`.
+call_for_groups <- function(each, chunks, scope, at) {
+  count <- length(scope_groups(scope)$sizes)
+  names <- sprintf(".mill_chunks_%d", seq_along(chunks))
+  list2env(c(set_names(chunks, names), .mill_each = each), at)
+  on.exit(env_unbind(at, c(names, ".mill_each", ".mill_values")))
+  args <- lapply(syms(names), function(name) call("[[", name, quote(.mill_group)))
+  loop <- expr({
+    .mill_values <- base::vector("list", !!count)
+    for (.mill_group in 1:!!count) {
+      .mill_values[.mill_group] <- (!!list)((!!forceAndCall)(!!length(args), .mill_each, !!!args))
+    }
+    .mill_values
+  })
+  eval(if (count > 5000) compiler::compile(loop, at) else loop, at)
 }
 
 chunk_binding <- function(scope, name, at) {

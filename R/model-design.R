@@ -8,6 +8,12 @@ max_model_columns <- 2000L
 model_design <- function(frame, formula, weights, subset, offset, contrasts, na_action) {
   frame <- set_groups(frame)
   terms <- stats::terms(formula, data = frame_ptype(frame))
+  rows <- model_rows(frame, terms, weights, subset, offset, na_action)
+  rows_design(rows, terms, weights, offset, contrasts)
+}
+
+# The `frame` of the model's `variables` in its complete rows, and the `counts` of those.
+model_rows <- function(frame, terms, weights, subset, offset, na_action) {
   env <- environment(terms)
   calls <- as.list(attr(terms, "variables"))[-1]
   names <- vapply(calls, variable_name, "")
@@ -29,7 +35,17 @@ model_design <- function(frame, formula, weights, subset, offset, contrasts, na_
   scope$frame$ids <- set_names(ids, ids)
   scope$frame$held <- NULL
   counts <- omit_missing(scope, variables, na_action)
-  variables <- number_inputs(Map(with_levels, variables, names(variables), list(scope$frame)))
+  variables <- lapply(variables, with_values, scope$frame)
+  list(frame = scope$frame, variables = variables, counts = counts)
+}
+
+rows_design <- function(rows, terms, weights, offset, contrasts) {
+  counts <- rows$counts
+  if (counts$kept == 0) {
+    mill_abort("There are no complete rows to fit.", "model")
+  }
+  names <- vapply(as.list(attr(terms, "variables"))[-1], variable_name, "")
+  variables <- number_inputs(Map(with_levels, rows$variables, names(rows$variables)))
   predict <- lapply(unname(variables[names]), .subset2, "predict")
   attr(terms, "predvars") <- as.call(c(quote(list), predict))
   layout <- matrix_layout(terms, variables[names], contrasts)
@@ -49,7 +65,7 @@ model_design <- function(frame, formula, weights, subset, offset, contrasts, na_
     offsets = lapply(offsets, single)
   )
   list(
-    frame = scope$frame,
+    frame = rows$frame,
     spec = spec,
     rows = counts$kept,
     omitted = counts$omitted,
@@ -86,25 +102,28 @@ omit_missing <- function(scope, variables, na_action) {
     lower_filter(scope, list(ir_scalar("!", list(ir_connect("|", gaps[incomplete])), logical())))
     kept <- table_summaries(scope, list(ir_count()))
   }
-  if (kept == 0) {
-    mill_abort("There are no complete rows to fit.", "model")
-  }
   list(kept = kept, omitted = rows - kept)
 }
 
-# Gives a categorical variable its distinct `values` in the table, and makes its `sample` the
-# factor of those.
-with_levels <- function(variable, name, frame) {
+# Gives a categorical variable its distinct `values` in the table.
+with_values <- function(variable, frame) {
+  if (is.factor(variable$sample) || is.character(variable$sample) || isTRUE(variable$as_factor)) {
+    frame$ids <- c(value = variable$ids)
+    variable$values <- frame_data(add_limit(distinct_frame(frame), max_model_columns + 1))$value
+  }
+  variable
+}
+
+# Makes a categorical variable's `sample` the factor of its values.
+with_levels <- function(variable, name) {
   sample <- variable$sample
-  if (!is.factor(sample) && !is.character(sample) && !isTRUE(variable$as_factor)) {
+  values <- variable$values
+  if (is.null(values)) {
     return(variable)
   }
-  frame$ids <- c(value = variable$ids)
-  values <- frame_data(add_limit(distinct_frame(frame), max_model_columns + 1))$value
   if (length(values) > max_model_columns) {
     mill_abort("{.code {name}} has more than {max_model_columns} levels.", "limit")
   }
-  variable$values <- values
   variable$text <- is.character(sample) && !isTRUE(variable$as_factor)
   variable$sample <- if (is.factor(sample)) {
     vec_restore(as.integer(unclass(values)), sample)

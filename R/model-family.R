@@ -51,6 +51,9 @@ native_family <- function(family) {
 # A function that makes one pass, and returns the engine's totals (see totals.rs) with the reduced
 # `matrix`. Its arguments are those of `Pass` in pass.rs.
 pass_runner <- function(design, family) {
+  if (!is.null(design$runner)) {
+    return(design$runner(design, family))
+  }
   frame <- design$frame
   native <- native_family(family)
   if (is.null(native)) {

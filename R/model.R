@@ -82,7 +82,11 @@ with_design <- function(formula, data, quos, contrasts, na_action, env, fit, cal
       mill_abort("{.arg formula} must have a response, as in {.code y ~ x}.", "argument")
     }
     na_action <- na_action_name(na_action)
-    with_frame(as_mill(data), call = call, function(frame) {
+    data <- as_mill(data)
+    if (on_spark(data)) {
+      return(with_spark_design(data, formula, quos, contrasts, na_action, fit, call))
+    }
+    with_frame(data, call = call, function(frame) {
       fit(model_design(
         frame,
         formula,
@@ -104,6 +108,7 @@ na_action_name <- function(action) {
 
 # Unlike `glm()`, `lm()` leaves rows without weight out of the likelihood.
 without_weightless <- function(design) {
+  design$weighted <- TRUE
   for (weight in design$spec$weights) {
     weight <- ir_column(design$frame, design$spec$variables[[weight$variable]]$id)
     test <- ir_scalar("!=", list(weight, 0), logical())

@@ -75,10 +75,14 @@ read_files <- function(
     id = id,
     ...
   )
+  (if (is.null(con$spark)) open_files else spark_files)(spec, objects, con, call)
+}
+
+open_files <- function(spec, objects, con, call) {
   run <- new_run(verb_call(call))
   opened <- engine(.Call(wrap__rust_open_files, spec, con$settings), run)
   step <- new_step(con, files = spec$paths)
-  guess_types(step, opened, frame_maker(con, objects), run, new_columns = format == "json")
+  guess_types(step, opened, frame_maker(con, objects), run, new_columns = spec$format == "json")
   new_tbl_mill(step)
 }
 

@@ -39,7 +39,8 @@ as_mill.data.frame <- function(x, ..., con = NULL) {
     # Its columns can be changed in place, and its key and indices would go stale.
     x <- new_tibble(lapply(x, function(column) vec_slice(column, seq_len(nrow(x)))), nrow(x))
   }
-  frame_tbl(with_mill_errors(dressed_frame(x, con), quote(as_mill())))
+  frame <- with_mill_errors(dressed_frame(x, con), quote(as_mill()))
+  if (is.null(con$spark)) frame_tbl(frame) else spark_data_frame(frame, con)
 }
 
 #' @export
@@ -71,6 +72,11 @@ dressed_frame <- function(x, con, run = NULL) {
 #' head(mill_seq(1e12))
 mill_seq <- function(n, con = NULL) {
   check_count(n, min = 0, max = 2^53)
+  con <- connection_or_default(con)
+  if (is.null(con$spark)) seq_tbl(n, con) else spark_seq(n, con)
+}
+
+seq_tbl <- function(n, con) {
   type <- if (n <= .Machine$integer.max) integer() else double()
-  frame_tbl(new_frame(list(op = "seq", rows = n), list(id = type), connection_or_default(con), n))
+  frame_tbl(new_frame(list(op = "seq", rows = n), list(id = type), con, n))
 }

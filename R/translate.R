@@ -200,7 +200,7 @@ in_r <- function(.call, varying = NULL, reason = "R runs it batch by batch") {
     decline("times of day are written with the digits that the whole column needs")
   }
   label <- as_label(.call$expr)
-  check_fallback(.call$scope, label, reason)
+  check_fallback(.call$scope, label, reason, whole = FALSE)
   ir_in_r(.call$fn, args, type, label)
 }
 
@@ -214,7 +214,12 @@ or_in_r <- function(.call, varying, translation) {
   tryCatch(translation, mill_declined = function(cnd) in_r(.call, varying, conditionMessage(cnd)))
 }
 
-check_fallback <- function(scope, label, reason) {
+# Called wherever R must step in. It then needs `whole` columns, which one part of a table on Spark
+# does not have.
+check_fallback <- function(scope, label, reason, whole = TRUE) {
+  if (whole && !is.null(scope$frame$con$on_whole_column)) {
+    scope$frame$con$on_whole_column(label)
+  }
   if (scope$frame$con$native_only) {
     mill_abort(
       c(

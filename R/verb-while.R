@@ -22,10 +22,13 @@
 mill_while <- function(.data, .cond, ..., .times = Inf) {
   .data <- as_mill(.data)
   check_count(.times, min = 0)
-  test <- capture(enquo(.cond), .data)
-  quos <- capture_dots(.data, ...)
+  test <- capture(enquo(.cond), shadow_of(.data))
+  quos <- capture_dots(shadow_of(.data), ...)
   if (quo_is_missing(test) || length(quos) == 0) {
     mill_abort("The loop needs {.arg .cond} and at least one assignment.", "argument")
+  }
+  if (on_spark(.data)) {
+    return(spark_while(.data, test, quos, .times))
   }
   add_step(.data, quos = c(list(test), quos), function(frame) {
     result <- without_groups(frame, function(scope) {

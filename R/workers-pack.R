@@ -107,12 +107,16 @@ pack_code <- function(x, found) {
   if (is.null(env) || (is_shared_env(env) && !identical(env, globalenv()))) {
     return(x)
   }
+  if (inherits(x, "formula")) {
+    x <- replace_parts(x, function(part) pack_value(part, found))
+  }
   envs <- private_envs(env)
   top <- if (length(envs) > 0) parent.env(envs[[length(envs)]]) else env
   names <- needed_names(x)
   from_package <- isNamespace(top) && !identical(top, .BaseNamespaceEnv)
   # Such code may read variables that it does not name.
-  whole <- from_package || (is.function(x) && (is.object(x) || any(names %in% reflective_names)))
+  classed <- is.object(x) && !inherits(x, "mill_udf")
+  whole <- from_package || (is.function(x) && (classed || any(names %in% reflective_names)))
   for (name in names) {
     pack_variable(name, env, found, copy = !whole)
   }

@@ -129,6 +129,9 @@ write_files <- function(
     mill_abort("{.arg partition_by} must be the names of columns.", "argument", call = call)
   }
   x <- as_mill(x)
+  if (on_spark(x)) {
+    return(spark_write(x, path, format, keys, overwrite, options, call))
+  }
   target <- new_target(path, format, length(keys) > 0, overwrite, source_files(x), call)
   on.exit(unlink(target$staging, recursive = TRUE, expand = FALSE))
   options$gzip <- grepl("[.]gz$", path, ignore.case = TRUE)

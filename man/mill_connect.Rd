@@ -32,7 +32,8 @@ profile that you have set up. The default is one process for each core.}
 
 \item{native_only}{If \code{TRUE}, an expression that R would have to evaluate is an error.}
 
-\item{spark}{Must be \code{NULL}: plans run on this machine.}
+\item{spark}{A sparklyr connection. The connection's tables then live on Spark, and their plans
+run on its executors: see \code{vignette("scaling")}.}
 
 \item{con}{A connection.}
 }

@@ -186,3 +186,14 @@ test_that("bad arguments are refused at once", {
   expect_error(mill_map(lazy, nrow, .seed = "a"), class = "millrace_argument_error")
   expect_error(mill_cogroup(lazy, tibble(a = 1), c, .by = am), class = "millrace_column_error")
 })
+
+test_that("many small groups show a function no difference", {
+  data <- tibble(g = rep(1:300, 2), x = 600:1, day = as.Date("2024-01-01") + 1:600)
+  run <- \(f) pull(mill_apply(data, f, .by = g))
+  expect_identical(run(\(d) max(d$day) + d$x[1]), pull(summarise(data, max(day) + x[1], .by = g)))
+  expect_identical(run(\(d) nrow(d) + d$x[1]), 602:303)
+  expect_identical(run(\(d) d$g[1] * nrow(get("d"))), 2L * (1:300))
+  expect_warning(run(\(d) if (d$g[1] == 1) d$absent), "absent")
+  error <- expect_error(run(\(d) stopifnot(d$g != 7)), class = "millrace_udf_error")
+  expect_identical(error$data, filter(data, g == 7))
+})

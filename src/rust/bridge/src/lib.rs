@@ -13,6 +13,7 @@ mod profile;
 mod session;
 mod spec;
 mod stream;
+mod wire;
 
 use std::rc::Rc;
 
@@ -132,6 +133,7 @@ extendr_module! {
     use model;
     use profile;
     use stream;
+    use wire;
     fn rust_store;
     fn rust_export;
     fn rust_open;

@@ -1,0 +1,173 @@
+# Everything that is asked of Spark itself. To Spark a table is *lines* of text (see spark-wire.R),
+# which it keeps, shuffles and pipes through R.
+
+# Makes `con` a connection whose tables live on Spark.
+connect_spark <- function(con, sc, call = caller_env()) {
+  if (!inherits(sc, "spark_connection") || !sparklyr::connection_is_open(sc)) {
+    mill_abort("{.arg spark} must be an open sparklyr connection.", "argument", call = call)
+  }
+  if (sparklyr::spark_version(sc) < "3.5") {
+    mill_abort("{.arg spark} must run Spark 3.5 or later.", "argument", call = call)
+  }
+  cores <- sparklyr::invoke(sparklyr::spark_context(sc), "defaultParallelism")
+  new_spark_connection(con, sc, max(2L, cores))
+}
+
+# A shuffle splits rows into `buckets` parts.
+new_spark_connection <- function(con, sc, buckets) {
+  settings <- con$settings[c("memory_limit", "batch_rows")]
+  settings$native_only <- con$native_only
+  con$spark <- new_environment(list(
+    sc = sc,
+    settings = settings,
+    # For prototypes, and for results that were asked for.
+    driver = inject(mill_connect(con$settings$threads, !!!settings)),
+    buckets = buckets,
+    tables = new_environment()
+  ))
+  class(con) <- c("mill_spark_connection", class(con))
+  con
+}
+
+# Calls methods in turn, each given as a list of its name and arguments.
+spark_chain <- function(object, ...) {
+  sparklyr::invoke(object, "%>%", ...)
+}
+
+spark_static <- function(spark, class, method, ...) {
+  sparklyr::invoke_static(spark$sc, paste0("org.apache.spark.", class), method, ...)
+}
+
+spark_encoder <- function(spark, type = "STRING") {
+  spark$encoders[[type]] <- spark$encoders[[type]] %||% spark_static(spark, "sql.Encoders", type)
+  spark$encoders[[type]]
+}
+
+spark_dataset <- function(spark, rdd, type = "STRING") {
+  sparklyr::invoke(
+    sparklyr::spark_session(spark$sc),
+    "createDataset",
+    rdd,
+    spark_encoder(spark, type)
+  )
+}
+
+spark_sql <- function(spark, query) {
+  sparklyr::invoke(sparklyr::spark_session(spark$sc), "sql", query)
+}
+
+# A data set with each of `lines`, a list of raw vectors, in a partition of its own.
+upload_lines <- function(spark, lines) {
+  tag <- sparklyr::invoke(spark_encoder(spark), "clsTag")
+  context <- sparklyr::spark_context(spark$sc)
+  rdd <- sparklyr::invoke(context, "parallelize", lapply(lines, rawToChar), length(lines), tag)
+  spark_dataset(spark, rdd)
+}
+
+# The lines that meet the SQL `condition`, as a list of raw vectors. Unless they are `few`, the
+# driver holds one partition at a time.
+fetch_lines <- function(spark, lines, condition, few = TRUE) {
+  bytes <- spark_chain(
+    lines,
+    list("where", condition),
+    list("selectExpr", list("CAST(value AS BINARY)")),
+    list("as", spark_encoder(spark, "BINARY"))
+  )
+  if (few) {
+    return(as.list(sparklyr::invoke(bytes, "collect")))
+  }
+  iterator <- sparklyr::invoke(bytes, "toLocalIterator")
+  drain(function() if (sparklyr::invoke(iterator, "hasNext")) sparklyr::invoke(iterator, "next"))
+}
+
+# Pipes the data sets `inputs` through `job`. The `route` of their lines is "stay", "bucket" (each
+# to the partition of its bucket) or "gather" (all to one).
+pipe_lines <- function(spark, inputs, route, job) {
+  views <- vapply(inputs, function(lines) unique_name("millrace_"), "")
+  on.exit(lapply(views, function(view) {
+    spark_chain(sparklyr::spark_session(spark$sc), list("catalog"), list("dropTempView", view))
+  }))
+  Map(sparklyr::invoke, inputs, "createOrReplaceTempView", views)
+  value <- c("value", "concat('y', substring(value, 2))")[seq_along(views)]
+  rows <- sprintf("SELECT %s AS value FROM %s WHERE value NOT LIKE 'm%%'", value, views)
+  rows <- paste(rows, collapse = " UNION ALL ")
+  if (route == "gather") {
+    rows <- sprintf("SELECT /*+ REPARTITION(1) */ value FROM (%s)", rows)
+  } else if (route == "bucket") {
+    bucket <- "CAST(trim(substring(value, 3, 10)) AS INT)"
+    label <- sprintf("element_at(array(%s), %s)", toString(bucket_labels(spark)), bucket)
+    rows <- sprintf("SELECT value, %s AS label FROM (%s)", label, rows)
+    rows <- sprintf("SELECT /*+ REPARTITION(%d, label) */ * FROM (%s)", spark$buckets, rows)
+  }
+  command <- paste("sh", task_launcher(spark), ship_file(spark, serialize(job, NULL)))
+  spark_sql(
+    spark,
+    sprintf("SELECT TRANSFORM(value) USING '%s' AS (value) FROM (%s)", command, rows)
+  )
+}
+
+# For each bucket, a number that Spark's hash sends to the partition of that position.
+bucket_labels <- function(spark) {
+  if (is.null(spark$labels)) {
+    query <- "SELECT string(min(id)) AS value FROM range(0, %d, 1, 1)
+      GROUP BY pmod(hash(int(id)), %2$d) ORDER BY min(pmod(hash(int(id)), %2$d))"
+    found <- spark_sql(spark, sprintf(query, 40L * spark$buckets, spark$buckets))
+    spark$labels <- vapply(fetch_lines(spark, found, "true"), rawToChar, "")
+  }
+  spark$labels
+}
+
+# Has Spark keep lines once they are computed, until the `run` ends. It makes lost ones again. Those
+# that are `lasting` have two copies instead, and no lineage, and stay until they are unreachable.
+persist_lines <- function(spark, lines, lasting, run) {
+  level <- spark_static(spark, "storage.StorageLevel", if (lasting) "DISK_ONLY_2" else "DISK_ONLY")
+  rdd <- spark_chain(lines, list("as", spark_encoder(spark)), list("rdd"), list("persist", level))
+  if (lasting) {
+    sparklyr::invoke(rdd, "localCheckpoint")
+  } else {
+    on_run_end(run, function() try(sparklyr::invoke(rdd, "unpersist", FALSE), silent = TRUE))
+  }
+  spark_dataset(spark, rdd)
+}
+
+# Puts a file in every executor's working folder, once, and returns its name there.
+ship_file <- function(spark, bytes) {
+  name <- paste0("millrace-", hash(bytes))
+  if (!name %in% spark$shipped) {
+    path <- file.path(tempdir(), name)
+    writeBin(bytes, path)
+    sparklyr::invoke(sparklyr::spark_context(spark$sc), "addFile", path)
+    spark$shipped <- c(spark$shipped, name)
+  }
+  name
+}
+
+# A shell script that starts R for a task. Lines go out by descriptor 3, so that nothing which
+# compiled code prints can be taken for one.
+task_launcher <- function(spark) {
+  code <- expr({
+    argument <- commandArgs(trailingOnly = TRUE)
+    tryCatch(!!remote_call("serve_stage"), error = function(cnd) {
+      output <- file("/dev/fd/3", "a", raw = TRUE)
+      writeLines(paste("f", gsub("[[:cntrl:]]", " ", conditionMessage(cnd))), output)
+      close(output)
+      system("cat >/dev/null")
+    })
+  })
+  script <- ship_file(spark, charToRaw(paste0(deparse1(code, "\n"), "\n")))
+  threads <- "export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1"
+  run <- paste(executor_rscript(spark$sc), script, '"$1" 3>&1 1>&2')
+  ship_file(spark, charToRaw(paste0(threads, "\nexec ", run, "\n")))
+}
+
+# Executors on this machine use this R and its libraries, unless the configuration says otherwise.
+executor_rscript <- function(sc) {
+  command <- sc$config[["spark.r.command"]]
+  if (!is.null(command) || !startsWith(sc$master, "local")) {
+    return(command %||% "Rscript")
+  }
+  libraries <- if (!any(startsWith(names2(sc$config), "spark.executorEnv.R_LIBS"))) {
+    paste0("R_LIBS=", paste(.libPaths(), collapse = ":"))
+  }
+  paste(shQuote(c("env", libraries, file.path(R.home("bin"), "Rscript"))), collapse = " ")
+}

@@ -1,0 +1,128 @@
+source("../testthat/helper-parity.R", local = TRUE)
+source("../testthat/helper-spark.R", local = TRUE)
+
+sc <- start_cluster()
+withr::defer(sparklyr::spark_disconnect(sc))
+con <- mill_connect(spark = sc)
+# Even these small tables are to be shuffled between the executors.
+withr::local_options(millrace.spark_gather_bytes = 0)
+withr::local_locale(c(LC_TIME = "C"))
+
+flights <- nycflights13::flights |>
+  transmute(
+    weekday = weekdays(time_hour),
+    time_hour,
+    origin = factor(origin),
+    carrier,
+    tailnum,
+    month,
+    dep_delay,
+    arr_delay,
+    distance
+  )
+some <- flights[seq(1, nrow(flights), 20), ]
+
+test_that("files stream through a function that runs on the executors", {
+  path <- withr::local_tempfile()
+  mill_write_parquet(as_mill(flights, con = con), path)
+  expect_length(dir(path), 2)
+  slope <- 0.02
+  score <- \(d) tibble(carrier = d$carrier, p = plogis(slope * d$dep_delay), pid = Sys.getpid())
+  pipeline <- function(con) {
+    mill_read_parquet(path, con = con) |>
+      filter(distance > 500) |>
+      mill_apply(score) |>
+      summarise(p = mean(p, na.rm = TRUE), n = n(), a = min(pid), b = max(pid), .by = carrier)
+  }
+  result <- collect(pipeline(con))
+  expect_null(difference(result[1:3], collect(pipeline(NULL))[1:3]))
+  expect_length(setdiff(c(result$a, result$b), Sys.getpid()), 2)
+  expect_identical(count_stages(pipeline(con)), 2L)
+})
+
+test_that("joins, windows, sorts and distinct rows are dplyr's", {
+  planes <- nycflights13::planes[c("tailnum", "seats")]
+  expect_spread(con, \(x, y) full_join(x, y, "tailnum"), some, planes)
+  expect_spread(
+    con,
+    \(df) mutate(group_by(df, carrier), total = cumsum(month), before = lag(time_hour)),
+    some
+  )
+  expect_spread(con, \(df) distinct(df, origin, carrier) |> arrange(desc(carrier)), some)
+})
+
+test_that("each weekday gets a model from its whole group", {
+  fit <- \(d) biglm::biglm(arr_delay ~ dep_delay + distance, d)
+  fits <- mill_map(as_mill(flights, con = con), fit, .by = weekday)
+  expect_named(fits, unique(flights$weekday))
+  expect_length(fits, 7)
+  expect_equal(lapply(fits, \(x) x$qr), lapply(mill_map(flights, fit, .by = weekday), \(x) x$qr))
+})
+
+test_that("mill_glm(), mill_reduce() and mill_while() give the local answers", {
+  formula <- I(arr_delay > 15) ~ distance + origin + weekday
+  table <- compute(as_mill(some, con = con))
+  fit <- mill_glm(formula, binomial(), table)
+  local <- glm(formula, binomial(), some)
+  expect_equal(coef(summary(fit)), coef(summary(local)), tolerance = 1e-6)
+  expect_equal(deviance(fit), deviance(local))
+  expect_identical(mill_reduce(table, nrow, `+`), nrow(some))
+  expect_identical(pull(mill_while(mill_seq(3, con), id < 6, id = id * 2L)), c(8L, 8L, 6L))
+})
+
+test_that("tables go to sparklyr and back", {
+  data <- head(mutate(some, day = as.Date(time_hour), late = arr_delay > 0), 3000)
+  native <- sparklyr::sdf_register(as_mill(data, con = con))
+  expect_s3_class(native, "tbl_spark")
+  expect_equal(sparklyr::sdf_nrow(filter(native, month == 1)), sum(data$month == 1))
+  back <- collect(as_mill(native, con = con))
+  attr(data$time_hour, "tzone") <- attr(back$time_hour, "tzone")
+  expect_identical(back, mutate(data, origin = as.character(origin)))
+})
+
+test_that("an error arrives with its message and group", {
+  picky <- \(d) if (d$origin[1] == "JFK") stop("too busy") else nrow(d)
+  result <- mill_apply(as_mill(some, con = con), picky, .by = origin)
+  error <- expect_error(collect(result), "JFK.*too busy", class = "millrace_udf_error")
+  expect_identical(error$data, filter(some, origin == "JFK"))
+})
+
+test_that("executors without this millrace say what to install", {
+  failure <- function(library) {
+    rscript <- file.path(R.home("bin"), "Rscript")
+    variables <- paste0(c("R_LIBS=", "R_LIBS_USER=", "R_LIBS_SITE="), shQuote(library))
+    sc$config$spark.r.command <- paste(c("env", variables, shQuote(rscript)), collapse = " ")
+    table <- mill_seq(3, mill_connect(spark = sc))
+    conditionMessage(expect_error(collect(table), class = "millrace_spark_error"))
+  }
+  library <- withr::local_tempdir()
+  advice <- paste("Install\\s+millrace\\s+", packageVersion("millrace"), sep = "")
+  expect_match(failure(library), paste0("can't\\s+load\\s+millrace.*", advice))
+  older <- file.path(withr::local_tempdir(), "millrace")
+  dir.create(older)
+  writeLines(c("Package: millrace", "Version: 0.0.1"), file.path(older, "DESCRIPTION"))
+  file.create(file.path(older, "NAMESPACE"))
+  tools::Rcmd(c("INSTALL", "-l", shQuote(c(library, older))), stdout = FALSE, stderr = FALSE)
+  expect_match(failure(library), paste0("has\\s+millrace\\s+0.0.1.*", advice))
+})
+
+test_that("a killed executor does not change the answer", {
+  stored <- compute(as_mill(some, con = con))
+  killed <- withr::local_tempfile()
+  deadly <- function(d) {
+    if (dir.create(killed, showWarnings = FALSE)) {
+      process <- ps::ps_handle()
+      while (!any(grepl("CoarseGrainedExecutorBackend", ps::ps_cmdline(process)))) {
+        process <- ps::ps_parent(process)
+      }
+      ps::ps_kill(process)
+    }
+    list(n = nrow(d), delay = sum(d$arr_delay, na.rm = TRUE))
+  }
+  expect_identical(
+    collect(mill_apply(stored, deadly, .by = carrier)),
+    summarise(some, n = n(), delay = sum(arr_delay, na.rm = TRUE), .by = carrier)
+  )
+  expect_true(dir.exists(killed))
+  expect_identical(collect(stored), some)
+})
