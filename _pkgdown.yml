@@ -7,6 +7,7 @@ reference:
       - mill_connect
       - copy_to.mill_connection
       - as_mill
+      - mill_arrow
       - mill_seq
       - mill_source
   - title: Files

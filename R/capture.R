@@ -29,7 +29,7 @@ unwrap_scoped <- function(quo) {
   column <- as.character(call[[2]])
   body <- f_rhs(formula)
   body <- if ("function" %in% all.names(body)) {
-    call2(call("function", as.pairlist(alist(. = , .x = .)), body), call[[2]])
+    call2(call("function", pairlist(. = missing_arg(), .x = quote(.)), body), call[[2]])
   } else {
     substitute_column(body, c(".", ".x", "..1"), column)
   }

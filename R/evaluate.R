@@ -95,7 +95,7 @@ chunks_in_r <- function(quo, label, scope) {
   names <- intersect(all.vars(quo), scope_names(scope))
   scope_values(scope, c(scope$by_ids, scope$frame$ids[setdiff(names, names(scope$bound))]))
   groups <- scope_groups(scope)
-  at <- new_environment(list(.mill_group = 0L))
+  at <- group_marker(group_counter(scope$frame$run, groups))
   failed <- function(cnd) {
     i <- at$.mill_group
     if (i > 0L) {
@@ -111,6 +111,23 @@ chunks_in_r <- function(quo, label, scope) {
     scope$frame$run
   )
   check_vectors(chunks, scope)
+}
+
+# An environment with the number of the current group, which calls any `count()` as that moves on.
+group_marker <- function(count) {
+  if (is.null(count)) {
+    return(new_environment(list(.mill_group = 0L)))
+  }
+  at <- new_environment()
+  group <- 0L
+  follow <- function(value) {
+    if (!missing(value) && isTRUE((group <<- value) > 0L)) {
+      count()
+    }
+    group
+  }
+  makeActiveBinding(".mill_group", follow, at)
+  at
 }
 
 group_key <- function(scope, i) {

@@ -51,7 +51,7 @@ plan_dot <- function(dot, scope, unfit) {
   if (!untyped) {
     check_fallback(scope, as_label(dot$quo), reason)
   }
-  list(quo = quo, reason = reason, untyped = untyped)
+  list(quo = expand_c_across(quo, NULL, scope), reason = reason, untyped = untyped)
 }
 
 unfit_value <- function(ir, dot) {
@@ -166,74 +166,26 @@ looks_native <- function(expr, env = NULL) {
   all(vapply(calls_in(expr), known, NA))
 }
 
-# Walks the part of `expr` that is sure to be evaluated. There a name that is not found is an error
-# now, and a call to a `mill_udf()` becomes a column of its own, so that it streams.
-hoist_udfs <- function(expr, env, scope, is_case = FALSE) {
+# Makes each call to a `mill_udf()` that is sure to be evaluated a column of its own, so that it
+# streams.
+hoist_udfs <- function(expr, env, scope) {
   if (is_quosure(expr)) {
     return(quo_set_expr(expr, hoist_udfs(quo_get_expr(expr), quo_get_env(expr), scope)))
-  }
-  if (is.symbol(expr)) {
-    check_name(as.character(expr), env, scope)
   }
   if (!is.call(expr)) {
     return(expr)
   }
   fn <- find_function(expr[[1]], env)
-  # dplyr evaluates both sides of every case.
-  has_cases <- is_string(find_entry(fn, expr[[1]])$name, c("case_when", "replace_when", recoders))
-  whole <- has_cases || (is_case && is_call(expr, "~", n = 2) && !is.object(expr))
-  whole <- whole && length(assignees(expr)) == 0
-  for (i in if (whole) seq_along(expr)[-1] else evaluated_args(expr, fn)) {
-    if (is.language(expr[[i]]) && !is_missing(expr[[i]])) {
-      expr[[i]] <- hoist_udfs(expr[[i]], env, scope, has_cases)
+  if (!reads_own_call(fn, expr)) {
+    for (path in evaluated_parts(expr, fn, env, scope)) {
+      expr[[path]] <- hoist_udfs(expr[[path]], env, scope)
     }
   }
   if (inherits(fn, "mill_udf")) udf_column(fn, expr, env, scope) else expr
 }
 
-check_name <- function(name, env, scope) {
-  special <- name %in% c("", ".data", ".env") || startsWith(name, "..")
-  if (!special && !name %in% scope_names(scope) && !exists(name, env)) {
-    column_abort(name)
-  }
-}
-
-# The positions in `call` of the arguments that `fn` is sure to evaluate before any assignment.
-evaluated_args <- function(call, fn) {
-  all <- seq_along(call)[-1]
-  if (is.null(fn) || any(c("<-", "=", "assign") %in% all.names(call))) {
-    return(integer())
-  }
-  entry <- find_entry(fn, call[[1]])
-  strict <- !is.null(entry) && !entry$quoted && entry$name != "ifelse"
-  if (strict || typeof(fn) == "builtin" || inherits(fn, "mill_udf")) {
-    return(all)
-  }
-  if (!is.null(entry)) {
-    return(if (entry$name %in% c("ifelse", "if")) utils::head(all, 1))
-  }
-  if (is.primitive(fn) || "..." %in% all.names(call)) {
-    return(integer())
-  }
-  numbered <- as.call(set_names(as.list(seq_along(call)), names(call)))
-  matched <- tryCatch(as.list(match.call(fn, numbered))[-1], error = function(cnd) list())
-  unlist(matched[names(matched) %in% forced_names(body(fn), environment(fn))], use.names = FALSE)
-}
-
-# Names that evaluating `expr` is sure to read, as far as its first statement shows.
-forced_names <- function(expr, env) {
-  if (is.symbol(expr)) {
-    return(as.character(expr))
-  }
-  if (is_call(expr, "{") && length(expr) > 1) {
-    return(forced_names(expr[[2]], env))
-  }
-  if (is_call(expr, "<-")) {
-    return(forced_names(expr[[3]], env))
-  }
-  fn <- if (is.call(expr)) find_function(expr[[1]], env)
-  if (is.null(fn) || (!is.primitive(fn) && is.null(find_entry(fn, expr[[1]])))) {
-    return(NULL)
-  }
-  unlist(lapply(as.list(expr)[evaluated_args(expr, fn)], forced_names, env))
+# Whether `fn` may see how its arguments were written, as `data.frame()` does for its names.
+reads_own_call <- function(fn, call) {
+  own <- is_closure(fn) && !inherits(fn, "mill_udf") && is.null(find_entry(fn, call[[1]]))
+  own && any(c("substitute", "match.call", "sys.call", "UseMethod") %in% all.names(body(fn)))
 }

@@ -64,7 +64,7 @@ pass_runner <- function(design, family) {
     host <- if (is.null(native)) host_family(family, request, design)
     spec <- c(design$spec, request, list(family = native %||% host$callback))
     plan <- frame_plan(frame)
-    result <- engine(.Call(wrap__rust_model_pass, plan, frame$con$settings, spec), frame$run)
+    result <- engine(.Call(wrap__rust_model_pass, plan, query_settings(frame), spec), frame$run)
     totals <- set_names(result$totals, result$names)
     totals[names(host$sums)] <- host$sums
     size <- sqrt(length(result$matrix))

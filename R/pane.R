@@ -45,8 +45,8 @@ pane_callbacks <- function(reference) {
       types <- column_types(schema_of(find(table), typed = TRUE))
       data.frame(name = names2(types), type = unname(vapply(types, pillar::type_sum, "")))
     },
+    # nolint next: object_name_linter.
     previewObject = function(rowLimit, table, ...) {
-      # nolint: object_name_linter.
       as.data.frame(shown_rows(preview(find(table), rowLimit)))
     }
   )

@@ -37,7 +37,7 @@ group_counter <- function(run, chunk) {
   }
 }
 
-# What the engine calls as it reads `frame`, or `NULL`. Rows that R made were counted on their way in.
+# What the engine calls as it reads `frame`, or `NULL`. Rows from R were counted on their way in.
 row_counter <- function(frame) {
   if (!is.null(frame$run$progress)) {
     counts <- !frame$source$op %in% c("host", "cursor")

@@ -24,7 +24,7 @@ mill_source <- function(.f, ..., .ptype = NULL, con = NULL) {
   .f <- check_function(.f)
   list(...)
   types <- ptype_columns(.ptype)
-  start <- frame_tbl(new_frame(list(op = "seq", rows = 0), list(), connection_or_default(con)))
+  start <- empty_tbl(connection_or_default(con))
   add_step(start, quos = list(label), calls_r = TRUE, function(frame) {
     function_frame(frame, types, cells = TRUE, function() {
       fail <- function(cnd) udf_abort(cnd, "`.f`")

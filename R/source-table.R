@@ -1,16 +1,14 @@
-#' Make a data frame lazy
+#' Make a data frame or a stream lazy
 #'
 #' dplyr verbs on the result record a plan, which runs at [collect()][collect.tbl_mill()].
 #' Numbers are not copied. A grouped or rowwise data frame stays so; row names are dropped, as in
 #' a tibble.
 #'
 #' A DBI result is fetched batch by batch as the query runs, so leave it open until then. It can
-#' be read only once. Its first million rows or so are kept, so that printing uses nothing up; to
+#' be read only once. Its first four million cells are kept, so that printing uses nothing up; to
 #' run several queries on more than that, [compute()][compute.tbl_mill()] it first.
 #'
-#' So it is with an Arrow stream: a reader from arrow or DuckDB, or nanoarrow's array stream. An
-#' Arrow table, data set or query is read afresh each time. Its 64-bit integers are `integer64`.
-#' The other way, [arrow::as_record_batch_reader()] and [arrow::as_arrow_table()] take a lazy table.
+#' So it is with an Arrow stream. See [mill_arrow].
 #'
 #' @param x A data frame, data.table, DBI result, or Arrow stream, table, data set or query.
 #' @param ... Not used.
@@ -45,7 +43,12 @@ as_mill.data.frame <- function(x, ..., con = NULL) {
 
 #' @export
 as_mill.default <- function(x, ..., con = NULL) {
-  mill_abort("{.arg x} must be a data frame, not {.obj_type_friendly {x}}.", "argument")
+  stream <- if (is.object(x)) as_foreign_stream(x)
+  if (is.null(stream)) {
+    message <- "{.arg x} must be a data frame or a stream, not {.obj_type_friendly {x}}."
+    mill_abort(message, "argument")
+  }
+  as_mill(stream, con = con)
 }
 
 # A frame of a data frame, with its groups and attributes.

@@ -45,15 +45,6 @@ empty_tbl <- function(con) {
   frame_tbl(new_frame(list(op = "seq", rows = 0), list(), con))
 }
 
-# A table whose frame `make(frame)` builds in each run, from a live frame without columns.
-deferred_tbl <- function(con, make, ..., call = caller_env()) {
-  bind <- function(frame) {
-    need_data(frame)
-    make(frame)
-  }
-  add_step(empty_tbl(con), bind, ..., call = call)
-}
-
 # Applies a verb. `bind` takes the frames of `.data` and of each of `others`, and returns a frame.
 # `explain()` uses `quos` and `calls_r` to describe a step that has no frame yet. `stops_early`
 # says that the verb may not read all its input.

@@ -10,27 +10,43 @@ check_expression <- function(expr, env, scope) {
   if (is.symbol(expr) && is_unknown_name(as.character(expr), env, scope)) {
     column_abort(as.character(expr))
   }
-  if (!is.call(expr) || length(assignees(expr)) > 0) {
+  if (!is.call(expr)) {
     return()
   }
   fn <- find_function(expr[[1]], env)
   if (identical(fn, dplyr::c_across)) {
     return(expand_c_across(expr, env, scope))
   }
-  args <- as.list(expr)[-1]
-  if (identical(fn, dplyr::case_when)) {
-    sides <- lapply(Filter(function(arg) is_call(arg, "~", n = 2), args), function(x) {
-      as.list(x)[-1]
-    })
-    return(lapply(unlist(sides, recursive = FALSE), check_expression, env, scope))
+  for (path in evaluated_parts(expr, fn, env, scope)) {
+    check_expression(expr[[path]], env, scope)
   }
-  for (i in which(vapply(args, is.language, NA))) {
-    harmless <- is.symbol(args[[i]]) && !is_unknown_name(as.character(args[[i]]), env, scope)
-    if (!harmless && forces_argument(expr, i + 1L, fn)) {
-      check_expression(args[[i]], env, scope)
+  if (length(assignees(expr)) == 0) check_types(expr, fn, env, scope)
+}
+
+# The paths to those calls and unknown names in `call` that its function `fn` is sure to evaluate.
+evaluated_parts <- function(call, fn, env, scope) {
+  if (length(assignees(call)) > 0) {
+    return(list())
+  }
+  name <- find_entry(fn, call[[1]])$name
+  # dplyr evaluates both sides of every case.
+  has_cases <- is_string(name, c("case_when", "replace_when", recoders))
+  all <- has_cases || (is_string(name, c("[", "[[")) && is_plain_vector(call[[2]], scope))
+  paths <- function(at) {
+    if (has_cases && is_call(call[[at]], "~", n = 2) && !is.object(call[[at]])) {
+      return(list(c(at, 2L), c(at, 3L)))
     }
+    doubtful <- is.call(call[[at]]) ||
+      (is.symbol(call[[at]]) && is_unknown_name(as.character(call[[at]]), env, scope))
+    if (doubtful && (all || forces_argument(call, at, fn))) list(at)
   }
-  check_types(expr, fn, env, scope)
+  unlist(lapply(seq_along(call)[-1], paths), recursive = FALSE)
+}
+
+# Other objects, such as a data.table, may look the names in an index up for themselves.
+is_plain_vector <- function(expr, scope) {
+  id <- if (is.symbol(expr)) scope$frame$ids[as.character(expr)] else NA
+  !is.na(id) && is.atomic(scope$frame$types[[id]])
 }
 
 is_unknown_name <- function(name, env, scope) {
@@ -78,7 +94,7 @@ sample_column <- function(type, rows) {
 
 # Primitives that get their arguments unevaluated, and which of them they always evaluate.
 first_only <- c("if", "switch", "while", "&&", "||", "$", "@", "[", "[[", "return")
-every_argument <- c("log", "rep", "round", "signif")
+every_argument <- c("{", "log", "rep", "round", "signif")
 
 # Whether `call`, of the function `fn`, is sure to evaluate its element `at`.
 forces_argument <- function(call, at, fn, depth = 5L) {
@@ -87,12 +103,7 @@ forces_argument <- function(call, at, fn, depth = 5L) {
   }
   if (is.primitive(fn)) {
     is_one_of <- function(names) any(vapply(names, function(x) identical(fn, baseenv()[[x]]), NA))
-    indexes_column <- is_one_of(c("[", "[[")) && depth == 5L && is_plain_index(call)
-    return(
-      typeof(fn) == "builtin" ||
-        indexes_column ||
-        is_one_of(c(every_argument, "{", if (at == 2L) first_only))
-    )
+    return(typeof(fn) == "builtin" || is_one_of(c(every_argument, if (at == 2L) first_only)))
   }
   entry <- find_entry(fn, call[[1]])
   if (inherits(fn, "mill_udf") || (!is.null(entry) && !entry$quoted && entry$name != "ifelse")) {
@@ -108,11 +119,6 @@ forces_argument <- function(call, at, fn, depth = 5L) {
   }
   home <- list(env = environment(fn), first = names(formals(fn))[[1]], depth = depth - 1L)
   forces_name(body(fn), formal, c(home, list(locals = c(names(formals(fn)), assignees(body(fn))))))
-}
-
-# A data.table looks the names in its index up among its own columns.
-is_plain_index <- function(call) {
-  length(call) == 3 && !isNamespaceLoaded("data.table")
 }
 
 # Whether `expr`, in the body of the function that `home` describes, is sure to evaluate `name`.

@@ -135,8 +135,8 @@ do.tbl_mill <- function(.data, ...) {
     frame <- settle(frame)
     what <- "`do()`"
     if (frame$rowwise) {
-      each <- function(row, key) evaluate(lapply(row, `[[`, 1))
-      result <- bind_chunks(frame, names(frame$ids), each, function(keys, values) values, what)
+      by_row <- function(row, key) evaluate(lapply(row, `[[`, 1))
+      result <- bind_chunks(frame, names(frame$ids), by_row, function(keys, values) values, what)
       return(set_groups(result, rowwise = TRUE))
     }
     if (!is_grouped(frame)) {

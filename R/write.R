@@ -158,7 +158,7 @@ write_frame <- function(frame, target, keys, options) {
     options = options
   )
   plan <- frame_plan(sink$frame)
-  engine(.Call(wrap__rust_write, plan, c(spec, sink$spec), frame$con$settings), frame$run)
+  engine(.Call(wrap__rust_write, plan, c(spec, sink$spec), query_settings(frame)), frame$run)
 }
 
 part_name <- function(format, options) {

@@ -2,7 +2,7 @@
 % Please edit documentation in R/source-table.R
 \name{as_mill}
 \alias{as_mill}
-\title{Make a data frame lazy}
+\title{Make a data frame or a stream lazy}
 \usage{
 as_mill(x, ..., con = NULL)
 }
@@ -23,12 +23,10 @@ a tibble.
 }
 \details{
 A DBI result is fetched batch by batch as the query runs, so leave it open until then. It can
-be read only once. Its first million rows or so are kept, so that printing uses nothing up; to
+be read only once. Its first four million cells are kept, so that printing uses nothing up; to
 run several queries on more than that, \link[=compute.tbl_mill]{compute()} it first.
 
-So it is with an Arrow stream: a reader from arrow or DuckDB, or nanoarrow's array stream. An
-Arrow table, data set or query is read afresh each time. Its 64-bit integers are \code{integer64}.
-The other way, \code{\link[arrow:as_record_batch_reader]{arrow::as_record_batch_reader()}} and \code{\link[arrow:as_arrow_table]{arrow::as_arrow_table()}} take a lazy table.
+So it is with an Arrow stream. See \link{mill_arrow}.
 }
 \examples{
 library(dplyr)

@@ -42,6 +42,13 @@ test_that("groups are counted, and a query inside a function has no say", {
   }
 })
 
+test_that("counting groups changes no answer", {
+  many <- mutate(mill_seq(12000), g = id %% 6000L)
+  query <- summarise(many, s = toString(id), .by = g)
+  progress_lines(result <- collect(query))
+  expect_identical(result, summarise(collect(many), s = toString(id), .by = g))
+})
+
 test_that("a loop shows its rounds in one bar", {
   step <- \(x) mutate(x, id = id + 1)
   lines <- progress_lines(

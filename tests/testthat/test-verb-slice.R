@@ -15,7 +15,7 @@ test_that("slice() takes places that depend on the group", {
   expect_grouped_parity(\(df) slice(df, rev(which(w > 1))))
   expect_parity(\(df) slice(df, -n(), .by = g), scores, native = TRUE)
   expect_parity(\(df) slice(df, which.max(w), .by = c(g, f)), scores)
-  expect_parity(\(df) slice(df, n():1, .by = l), scores)
+  expect_parity(\(df) slice(df, rev(seq_len(n())), .by = l), scores)
 })
 
 test_that("slice() refuses what is no place", {
