@@ -120,12 +120,14 @@ restore_column <- function(frame, id, column, objects) {
     frame$types[[id]] <- type
     return(frame)
   }
-  convert_column(frame, names(frame$ids)[[id]], type, "rebuild", function(x) {
+  rebuilt <- function(x) {
     if (!is.list(x)) {
-      return(to_engine(with_sound_metadata(restored(x))))
+      return(restored(x))
     }
-    parts <- with_sound_metadata(lapply(x$parts, restored))
-    to_engine(if (length(parts) == 0) type else vec_slice(parts[[1]], x$places))
+    if (length(x$parts) == 0) type else vec_slice(restored(x$parts[[1]]), x$places)
+  }
+  convert_column(frame, names(frame$ids)[[id]], type, "rebuild", function(x) {
+    to_engine(with_sound_metadata(rebuilt(x)))
   })
 }
 

@@ -12,9 +12,20 @@ by_zone <- function(trips) {
     collect()
 }
 
+# DuckDB is told a CSV's columns, because guessing them for each of many files takes it far longer.
+duckdb_table <- function(files) {
+  if (endsWith(files, ".parquet")) {
+    return(sprintf("'%s'", files))
+  }
+  types <- toString(paste0(names(make_trips(0)), ": '", trip_types, "'"))
+  sprintf("read_csv('%s', auto_detect = false, header = true, columns = {%s})", files, types)
+}
+
+trip_types <- c("TEXT", "DATE", "INTEGER", rep("DOUBLE", 4), "TEXT")
+
 with_duckdb <- function(files) {
-  sql <- "SELECT zone, count(*), avg(fare), sum(tip) FROM '%s' WHERE riders > 3 GROUP BY zone"
-  DBI::dbGetQuery(duck, sprintf(sql, files))
+  sql <- "SELECT zone, count(*), avg(fare), sum(tip) FROM %s WHERE riders > 3 GROUP BY zone"
+  DBI::dbGetQuery(duck, sprintf(sql, duckdb_table(files)))
 }
 
 race_summary <- function(query, path, format, glob = path) {
@@ -50,7 +61,7 @@ race(
   mutate(as_tibble(fread()), day = .Date(as.double(.data$day))),
   millrace = \() collect(mill_read_csv(csv)),
   fread = fread,
-  duckdb = \() DBI::dbGetQuery(duck, sprintf("FROM '%s'", csv)),
+  duckdb = \() DBI::dbGetQuery(duck, paste("FROM", duckdb_table(csv))),
   agree = \(x, y) all.equal(lapply(x, as.vector), lapply(y, as.vector))
 )
 finish("files", bar = 1, worst = 1.25)

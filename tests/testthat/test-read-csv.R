@@ -54,6 +54,14 @@ test_that("a title above the header is passed over, with a message", {
   }
   expect_identical(csv(c("a,b,c,d\r\n\"\r\n", lf(lines)), skip = 2), clean)
   expect_identical(csv(",a\n0,x\n"), tibble(...1 = 0L, a = "x", .name_repair = "minimal"))
+  expect_message(expect_named(csv("Sales, by day\n\na,b\n1,2\n"), c("a", "b")), "line 3")
+  expect_message(expect_identical(csv("Sales\n\na\n1\n"), tibble(a = 1L)), "line 3")
+})
+
+test_that("rows of data are never taken for a title", {
+  expect_identical(nrow(csv(",b,c\nx,,\n\nx,y,z\np,q,1\n")), 3L)
+  expect_file_error(csv("a,b\nx,y,z\n1,2,3\n"), "line 2")
+  expect_file_error(csv("a,b\n1,2\n\nx,y,z\np,q,r\ns,t,u\n"), "line 4")
   expect_file_error(csv("name\nann\nbob\nDoe, Jo\n"), "line 4")
 })
 

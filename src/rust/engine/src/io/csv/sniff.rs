@@ -15,6 +15,8 @@ pub struct Record {
     pub end: usize,
     pub all_quoted: bool,
     after_blank: bool,
+    /// A space follows each delimiter, as it does a comma in a sentence.
+    spaced: bool,
 }
 
 impl Record {
@@ -59,6 +61,7 @@ pub fn records(bytes: &[u8], syntax: &Syntax) -> Vec<Record> {
             |field| syntax.unquote(field).map_or_else(|| syntax.trim(field).to_vec(), Into::into);
         records.push(Record {
             all_quoted: fields.clone().all(|field| syntax.unquote(field).is_some()),
+            spaced: starts.len() > 2 && fields.clone().skip(1).all(|field| field.starts_with(b" ")),
             cells: fields.map(cell).collect(),
             start,
             end: splitter.position,
@@ -78,21 +81,26 @@ fn usual_width(records: &[Record]) -> Option<(usize, usize)> {
 
 /// Which record is the header: the first, unless what is above another is plainly no table.
 pub fn header(records: &[Record]) -> usize {
-    let Some((width, count)) = usual_width(records) else { return 0 };
+    let (width, count) = usual_width(records).unwrap_or((1, records.len()));
     let is_header = |&at: &usize| {
         let (above, record) = (&records[..at], &records[at]);
-        let unlike =
-            |x: &Record| x.cells.len() != width || x.filled() < record.filled() || x.is_lone();
-        if record.cells.len() != width || record.is_lone() || !above.iter().all(unlike) {
+        if record.cells.len() != width || (record.is_lone() && width > 1) {
             return false;
         }
         let (typed, has_rows) = (record.typed(), count > 1 && count >= at);
-        if above.iter().all(Record::is_lone) {
+        if width > 1 && above.iter().all(Record::is_lone) {
             return typed < record.filled() && (record.after_blank || has_rows);
         }
-        let rows_differ = || records.get(at + 1).is_some_and(|row| row.typed() > 0);
-        let narrower = above.iter().all(|x| x.cells.len() != width || x.is_lone());
-        typed == 0 && (record.after_blank || (has_rows && narrower && rows_differ()))
+        // Rows of data must never be taken for a title, so the rest needs more signs.
+        let is_prose = |x: &Record| x.is_lone() || (x.spaced && !record.spaced);
+        let is_detail = |x: &Record| x.filled() < record.filled() && !x.cells[0].is_empty();
+        let rows_differ = records.get(at + 1).is_some_and(|row| row.typed() > 0);
+        typed == 0
+            && match record.after_blank {
+                true if width == 1 => at == 1 && rows_differ,
+                true => above.iter().all(|x| is_prose(x) || (is_detail(x) && rows_differ)),
+                false => rows_differ && above.iter().all(|x| is_prose(x) && x.cells.len() != width),
+            }
     };
     (1..records.len()).rfind(is_header).unwrap_or(0)
 }

@@ -110,6 +110,7 @@ impl Parquet {
         let properties = WriterProperties::builder()
             .set_compression(compression)
             .set_statistics_enabled(EnabledStatistics::Chunk)
+            .set_dictionary_page_size_limit(1 << 18)
             .set_offset_index_disabled(true)
             .build();
         let arrow = Ipc::new(columns, table_note);
