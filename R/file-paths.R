@@ -49,7 +49,7 @@ expand_path <- function(path, format, call) {
   }
   matches <- if (file.exists(path)) path else expand_glob(path)
   expand <- function(x) if (dir.exists(x)) folder_files(x, format) else x
-  files <- unique(unlist(lapply(sort(matches, method = "radix"), expand)))
+  files <- unique(unlist(lapply(sort_paths(as.character(matches)), expand)))
   if (length(files) == 0) {
     mill_abort("There are no {format} files in {.file {path}}.", "file", call = call)
   }
@@ -80,7 +80,12 @@ folder_files <- function(folder, format) {
     other <- if (format == "csv") "^[^.]*([.](txt|dat|tab))?([.]gz)?$" else "^[^.]*$"
     wanted <- grepl(other, basename(files), ignore.case = TRUE)
   }
-  file.path(folder, sort(files[wanted], method = "radix"))
+  file.path(folder, sort_paths(files[wanted]))
+}
+
+# In the order of their bytes, which is the same on every machine.
+sort_paths <- function(paths) {
+  paths[order(`Encoding<-`(paths, "bytes"), method = "radix")]
 }
 
 # In the C locale R does not know that the names of files are UTF-8.

@@ -110,6 +110,9 @@ steps_to_bind <- function(root) {
 # of the query, the next run goes on from there, so that no function sees its rows twice.
 schema_of <- function(x, typed = FALSE, call = caller_env()) {
   step <- step_of(x)
+  if (typed) {
+    settle_guesses(step, new_run(verb_call(call)))
+  }
   if (!is.null(step$frame) && !(typed && has_unknown(step$frame))) {
     return(step$frame)
   }

@@ -33,3 +33,14 @@ test_that("a path with nothing there is named", {
   expect_file_error(mill_read_csv(file.path(folder, "*.csv")), "no csv files")
   expect_error(mill_read_csv(NA), class = "millrace_argument_error")
 })
+
+test_that("names need not be ASCII", {
+  skip_if_not(l10n_info()[["UTF-8"]])
+  folder <- file.path(local_folder(), "données", c("clé=é", "clé=勾"))
+  for (i in 1:2) {
+    dir.create(folder[[i]], recursive = TRUE)
+    mill_write_csv(tibble(x = i), file.path(folder[[i]], "ü.csv"))
+  }
+  expected <- set_names(tibble(1:2, c("é", "勾")), c("x", "clé"))
+  expect_identical(collect(mill_read_csv(dirname(folder[[1]]))), expected)
+})

@@ -165,3 +165,13 @@ test_that("a file that has changed is not read with its old columns", {
   writeLines(c("b,a", "1,2"), path)
   expect_file_error(collect(table), "has changed")
 })
+
+test_that("a large row group is read in parts, and every format counts its rows", {
+  path <- file.path(local_folder(), "data")
+  mill_write_parquet(mill_seq(6e5, mill_connect(batch_rows = 1e6)), path)
+  expect_identical(pull(mill_read_parquet(path)), 1:6e5)
+  for (format in names(writers)) {
+    writers[[format]](mixed[-4], path, overwrite = TRUE)
+    expect_identical(pull(count(readers[[format]](path))), 7L)
+  }
+})
