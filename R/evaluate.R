@@ -165,10 +165,11 @@ call_for_groups <- function(each, chunks, scope, at) {
   list2env(c(set_names(chunks, names), .mill_each = each), at)
   on.exit(env_unbind(at, c(names, ".mill_each", ".mill_values")))
   args <- lapply(syms(names), function(name) call("[[", name, quote(.mill_group)))
+  args <- c(sym(".mill_each"), args)
   loop <- expr({
     .mill_values <- base::vector("list", !!count)
     for (.mill_group in 1:!!count) {
-      .mill_values[.mill_group] <- (!!list)((!!forceAndCall)(!!length(args), .mill_each, !!!args))
+      .mill_values[.mill_group] <- (!!list)((!!forceAndCall)(!!length(chunks), !!!args))
     }
     .mill_values
   })

@@ -56,7 +56,7 @@ mill_kernel <- function(symbol, ..., .nulls = c("propagate", "pass"), .library =
   fn <- method(formals, expr(kernel_on_vectors(!!kernel, !!values)))
   translate <- method(
     c(list(.call = NULL), formals),
-    expr(kernel_ir(.call$scope, !!kernel, !!values))
+    expr(kernel_ir(!!quote(.call$scope), !!kernel, !!values))
   )
   entry <- list(package = "", name = symbol, kind = "scalar", quoted = FALSE, translate = translate)
   structure(fn, mill_entry = entry)

@@ -76,8 +76,7 @@ spark_dataframe.tbl_mill_spark <- function(x, ...) {
     list("toJavaRDD")
   )
   session <- sparklyr::spark_session(spark$sc)
-  json <- sparklyr::invoke(schema, "json")
-  spark_static(spark, "sql.execution.arrow.ArrowConverters", "toDataFrame", batches, json, session)
+  spark_static(spark, "sql.api.r.SQLUtils", "toDataFrame", batches, schema, session)
 }
 
 #' @exportS3Method sparklyr::sdf_register

@@ -101,10 +101,10 @@ spark_summarise <- function(x, verb) {
   shadow <- call_verb(verb, node$shadow)
   code <- verb_code(verb)
   split <- if (!node$grouping$rowwise) split_summaries(quos_auto_name(as_quosures(code)))
-  if (is.null(split)) {
+  groups <- verb_groups(x, verb)
+  if (is.null(split) || any(names2(code) %in% groups$names)) {
     return(spark_groups(x, verb, shadow))
   }
-  groups <- verb_groups(x, verb)
   merge <- verb
   merge$args <- c(split$merges, verb$args[names2(verb$args) == ".groups"])
   add_spark_node(x, shadow, grouping = summary_grouping(node$grouping, verb), function(flow) {

@@ -195,6 +195,10 @@ spark_groups <- function(x, verb, shadow = call_verb(verb, node_of(x)$shadow)) {
   grouping <- if (slices) node$grouping else summary_grouping(node$grouping, verb)
   # The numbers given to `slice()` are not columns.
   reach <- max_reach(reach_of(if (verb$name != "slice") code), "group")
+  # A result is put in order by its keys, so they must come out as they went in.
+  if (any(names2(code) %in% groups$names)) {
+    reach[] <- reaches[["table"]]
+  }
   if (node$grouping$rowwise) {
     plan <- function(flow) then(in_order(flow), verb_op(verb))
     return(add_spark_node(x, shadow, plan, grouping = grouping))

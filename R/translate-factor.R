@@ -28,6 +28,7 @@ native("base", c("factor", "as.factor"), "scalar", function(.call, x, levels = N
   if (length(scope$by) > 0 || scope$frame$rowwise || x$level < per_row || x$loose) {
     decline("its levels depend on the groups")
   }
+  need_whole_columns(scope, as_label(.call$expr))
   if (!is_live(scope$frame)) {
     decline("its levels are known when the query runs", untyped = TRUE)
   }

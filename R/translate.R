@@ -214,11 +214,17 @@ or_in_r <- function(.call, varying, translation) {
   tryCatch(translation, mill_declined = function(cnd) in_r(.call, varying, conditionMessage(cnd)))
 }
 
-# Called wherever R must step in. It then needs `whole` columns, which one part of a table on Spark
-# does not have.
-check_fallback <- function(scope, label, reason, whole = TRUE) {
-  if (whole && !is.null(scope$frame$con$on_whole_column)) {
+# Says that `label` needs whole columns, which one part of a table on Spark does not have.
+need_whole_columns <- function(scope, label) {
+  if (!is.null(scope$frame$con$on_whole_column)) {
     scope$frame$con$on_whole_column(label)
+  }
+}
+
+# Called wherever R must step in: on `whole` columns, or batch by batch.
+check_fallback <- function(scope, label, reason, whole = TRUE) {
+  if (whole) {
+    need_whole_columns(scope, label)
   }
   if (scope$frame$con$native_only) {
     mill_abort(

@@ -116,7 +116,7 @@ pack_code <- function(x, found) {
   from_package <- isNamespace(top) && !identical(top, .BaseNamespaceEnv)
   # Such code may read variables that it does not name.
   classed <- is.object(x) && !inherits(x, "mill_udf")
-  whole <- from_package || (is.function(x) && (classed || any(names %in% reflective_names)))
+  whole <- is.function(x) && (from_package || classed || any(names %in% reflective_names))
   for (name in names) {
     pack_variable(name, env, found, copy = !whole)
   }

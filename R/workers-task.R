@@ -16,7 +16,7 @@ remote_call <- function(name) {
         call. = FALSE
       )
     }
-    asNamespace("millrace")[[!!name]](argument)
+    asNamespace("millrace")[[!!name]](!!sym("argument"))
   })
 }
 

@@ -27,6 +27,9 @@ test_that("verbs on rows share one stage", {
   }
   expect_spread(con, pipeline, rows)
   expect_identical(count_stages(pipeline(as_mill(rows, con = con))), 1L)
+  expect_spread(con, \(df) mutate(df, y = factor(x)), rows)
+  times <- tibble(a = .POSIXct(c(1, 100, 5000), "UTC"), b = .POSIXct(0, "UTC"))
+  expect_spread(con, \(df) mutate(df, gap = as.numeric(a - b)), times)
   expect_spread(con, \(df) mutate(rowwise(df), y = rev(c(x, i))[1]), rows)
   expect_identical(pull(mill_while(mill_seq(4, con), id < 6, id = id * 2L)), c(8L, 8L, 6L, 8L))
 })
@@ -53,6 +56,7 @@ test_that("partial summaries merge to dplyr's", {
   expect_spread(con, \(df) summaries(df, .by = c(g, f)), rows)
   expect_spread(con, \(df) summarise(group_by(df, g, i), x = mean(x)), rows)
   expect_spread(con, \(df) summarise(filter(df, x > 9), n = n(), m = mean(x)), rows)
+  expect_spread(con, \(df) summarise(df, i = sum(x), .by = i), rows)
   expect_spread(con, \(df) count(df, f, .drop = FALSE), rows)
   expect_spread(con, \(df) count(group_by(df, f), g, wt = i, sort = TRUE), rows)
   expect_output(explain(summaries(as_mill(rows, con = con), .by = g)), "merge the states")
@@ -76,6 +80,18 @@ for (small in c(FALSE, TRUE)) {
     expect_spread(con, \(x) left_join(x, labels[-1, ], "i") |> anti_join(labels[1, ], "i"), rows)
   })
 }
+
+test_that("a stage's job holds no rows", {
+  table <- as_mill(tibble(g = 1:2e4, x = runif(2e4)), con = local_staged())
+  pipe <- pipe_lines
+  sizes <- NULL
+  local_mocked_bindings(pipe_lines = function(spark, inputs, route, job) {
+    sizes <<- c(sizes, length(serialize(job$value, NULL)))
+    pipe(spark, inputs, route, job)
+  })
+  collect(left_join(table, summarise(table, m = sum(x), .by = g), "g"))
+  expect_lt(max(sizes), 1e5)
+})
 
 test_that("verbs on the same groups share one shuffle", {
   con <- local_staged()
