@@ -6,9 +6,26 @@
 #' @section Laziness:
 #' * Work happens when a result is asked for, and again each time. Errors and warnings that depend
 #'   on values come then. Use [dplyr::compute()] to keep a result, such as one with random numbers.
-#' * Values that the result does not need may never be computed, and so give no warning.
+#' * Values that the result does not need may never be computed, and so give no warning or error.
+#'   That includes what `mutate()` would compute for a group of no rows.
+#' * The variables that an expression names are fixed when the verb is called. What a function of
+#'   yours reads from outside itself, or an expression from an environment, is read when the query
+#'   runs. Random numbers are drawn then too.
 #' * Each distinct warning is given once in a query. Messages are not worded as dplyr's are.
 #' * `nrow()` is `NA` where finding it would mean reading files or calling your functions.
+#'
+#' @section Functions that need a data frame:
+#' A lazy table is not a data frame, so a function that is not generic may refuse it or misread it.
+#' Give such a function `collect(x)`, or use what this table suggests.
+#'
+#' | Function | Instead |
+#' |---|---|
+#' | `bind_rows()`, `add_row()` | [mill_bind_rows()] |
+#' | `bind_cols()` | `mutate(x, z = y$z)` |
+#' | `first()`, `last()`, `nth()` of a table | [dplyr::slice()] |
+#' | `n_distinct()` of a table | `count(distinct(x))` |
+#' | `length()`, `lapply()`, `summary()` | `ncol()`, or `summarise()` with `across()` |
+#' | `all_equal()`, `new_grouped_df()`, `rownames_to_column()` | `collect()` first |
 #'
 #' @section Verbs:
 #' * Of tidyr, `pivot_longer()`, `pivot_wider()`, `nest()`, `unnest()`, `drop_na()`, `replace_na()`
@@ -16,17 +33,23 @@
 #'   `separate()`, `separate_rows()`, `spread()`, `uncount()` and `unite()` run in R, so the table
 #'   must fit in memory. Those that are not generics, such as `unnest_wider()`, take only data
 #'   frames: call them in [mill_apply()].
-#' * `x[i, ]` is an error if `i` has missing values or rows past the end, and `x[i, j] <-` always is.
+#' * `x[i, ]` is an error if `i` has missing values or rows past the end, and so is `x[i, j] <-`.
 #' * If a rowwise table turns out to have no rows, `min()` and `max()` of its cells do not warn, and
 #'   integers stay integers.
 #'
 #' @section Values:
-#' * A result is always a tibble, without row names.
+#' * A result is always a tibble, without row names or a subclass. Column names must be unique.
+#' * Groups follow from the keys, so the overlapping groups of `new_grouped_df()` are lost.
+#' * A date or time that is stored as an integer may come back as a double, and a time without a
+#'   `tzone` attribute may get `""`, as both do in dplyr's `filter()`. Their values are the same.
 #' * Sums and means of doubles may differ in their last digits, because R adds in extended
 #'   precision. They agree to 1e-10 of the size of the inputs.
-#' * Text comes back in UTF-8.
 #' * Lists have no order of their own, so the groups of `group_by()` on a list column follow the
 #'   order of its rows at the verb that reads them, not at `group_by()`.
+#' * For the same reason a number read from text may differ in its last bit, and `x %% y` is what R
+#'   gives on x86-64, while `x / y` is below 2^53.
+#' * Text comes back in UTF-8. Text marked as `"bytes"` can be a key, where dplyr fails.
+#' * Time zones follow the system's database, even where R has a copy of its own.
 #' * A join on a logical key that is all `NA` works even if no row is left, where dplyr fails.
 #' * Where arithmetic combines `NA` with `NaN`, either may result, as in R itself.
 #'

@@ -81,6 +81,14 @@ matching_entry <- function(fn, entries) {
 #' A call is native if its name finds the very function listed here, and the engine can give R's
 #' answer for its arguments. R evaluates any other call; [dplyr::explain()] shows which, and why.
 #'
+#' Some calls are native only for some arguments or data:
+#'
+#' * A regular expression goes to R if it has look-around or back-references, or if the engine
+#'   might match it differently.
+#' * `ymd()` and its kin are native if every text is in plain figures, with a year of four.
+#' * `factor()` without `levels` is native outside groups.
+#' * A summary can take a subset, as in `mean(x[x > 0])`, `x[which.max(y)]` or `length(unique(x))`.
+#'
 #' @return A tibble with each function's `name`, its `package`, and its `kind`: `"scalar"`,
 #'   `"summary"` or `"window"`.
 #' @export

@@ -3,12 +3,12 @@
 #' @export
 `[.tbl_mill` <- function(x, i, j, ..., drop = FALSE) {
   as_list <- nargs() - (!missing(drop)) < 3
+  rows <- if (!as_list && !missing(i)) list(i)
   columns <- if (as_list && !missing(i)) {
     list(i)
   } else if (!missing(j)) {
     list(j)
   }
-  rows <- if (!as_list && !missing(i)) list(i)
   result <- add_step(x, function(frame) {
     if (!is.null(columns)) {
       j <- columns[[1]]

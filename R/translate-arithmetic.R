@@ -111,6 +111,9 @@ native("base", "identity", "syntax", function(.call, x) x)
 
 native("dplyr", "desc", "scalar", function(.call, x) {
   require_kinds(list(x), c(number_kinds, time_kinds, "factor"))
+  if (is.logical(x$type) && .call$scope$frame$rowwise) {
+    decline("the table is rowwise")
+  }
   # R ranks logical values instead of reading them as numbers.
   scalar(.call, "negate", list(if (is.logical(x$type)) ir_rank("min_rank", list(x)) else x))
 })

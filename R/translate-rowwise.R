@@ -113,6 +113,9 @@ nth_cell <- function(ir, n) {
   if (ir$op == "cells") {
     return(ir$cells[[n]])
   }
+  if (ir$op == "summary") {
+    decline("it summarises a summary of the row")
+  }
   ir$args <- lapply(ir$args, nth_cell, n)
   ir
 }

@@ -89,7 +89,7 @@ summarise_subset <- function(.call, x, keep) {
   }
   # A gap decides the result. It must not make `min()` warn, or an integer median a double.
   spoilt <- ir_summary("mean", list(pick(gaps, values, zero)), double())
-  lost <- ir_is_na(spoilt)
+  lost <- ir_summary("any", list(gaps), logical())
   whole_median <- .call$name == "median" && is.integer(x$type)
   value <- summarise(
     if (whole_median) pick(lost, ir_constant(NA_integer_), values) else pick(gaps, zero, values)

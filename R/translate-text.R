@@ -12,6 +12,9 @@ ir_text <- function(x) {
   if (is_constant(x)) {
     return(ir_constant(as.character(x$value)))
   }
+  if (kind == "double" && !identical(getOption("OutDec"), ".")) {
+    decline("the session has its own decimal mark")
+  }
   switch(
     kind,
     character = with_type(x, character()),

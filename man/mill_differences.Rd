@@ -12,9 +12,27 @@ and groups. This page lists the known exceptions.
 \itemize{
 \item Work happens when a result is asked for, and again each time. Errors and warnings that depend
 on values come then. Use \code{\link[dplyr:compute]{dplyr::compute()}} to keep a result, such as one with random numbers.
-\item Values that the result does not need may never be computed, and so give no warning.
+\item Values that the result does not need may never be computed, and so give no warning or error.
+That includes what \code{mutate()} would compute for a group of no rows.
+\item The variables that an expression names are fixed when the verb is called. What a function of
+yours reads from outside itself, or an expression from an environment, is read when the query
+runs. Random numbers are drawn then too.
 \item Each distinct warning is given once in a query. Messages are not worded as dplyr's are.
 \item \code{nrow()} is \code{NA} where finding it would mean reading files or calling your functions.
+}
+}
+
+\section{Functions that need a data frame}{
+
+A lazy table is not a data frame, so a function that is not generic may refuse it or misread it.
+Give such a function \code{collect(x)}, or use what this table suggests.\tabular{ll}{
+   Function \tab Instead \cr
+   \code{bind_rows()}, \code{add_row()} \tab \code{\link[=mill_bind_rows]{mill_bind_rows()}} \cr
+   \code{bind_cols()} \tab \code{mutate(x, z = y$z)} \cr
+   \code{first()}, \code{last()}, \code{nth()} of a table \tab \code{\link[dplyr:slice]{dplyr::slice()}} \cr
+   \code{n_distinct()} of a table \tab \code{count(distinct(x))} \cr
+   \code{length()}, \code{lapply()}, \code{summary()} \tab \code{ncol()}, or \code{summarise()} with \code{across()} \cr
+   \code{all_equal()}, \code{new_grouped_df()}, \code{rownames_to_column()} \tab \code{collect()} first \cr
 }
 }
 
@@ -26,7 +44,7 @@ and \code{fill()} run in the engine. \code{complete()}, \code{expand()}, \code{e
 \code{separate()}, \code{separate_rows()}, \code{spread()}, \code{uncount()} and \code{unite()} run in R, so the table
 must fit in memory. Those that are not generics, such as \code{unnest_wider()}, take only data
 frames: call them in \code{\link[=mill_apply]{mill_apply()}}.
-\item \code{x[i, ]} is an error if \code{i} has missing values or rows past the end, and \verb{x[i, j] <-} always is.
+\item \code{x[i, ]} is an error if \code{i} has missing values or rows past the end, and so is \verb{x[i, j] <-}.
 \item If a rowwise table turns out to have no rows, \code{min()} and \code{max()} of its cells do not warn, and
 integers stay integers.
 }
@@ -35,12 +53,18 @@ integers stay integers.
 \section{Values}{
 
 \itemize{
-\item A result is always a tibble, without row names.
+\item A result is always a tibble, without row names or a subclass. Column names must be unique.
+\item Groups follow from the keys, so the overlapping groups of \code{new_grouped_df()} are lost.
+\item A date or time that is stored as an integer may come back as a double, and a time without a
+\code{tzone} attribute may get \code{""}, as both do in dplyr's \code{filter()}. Their values are the same.
 \item Sums and means of doubles may differ in their last digits, because R adds in extended
 precision. They agree to 1e-10 of the size of the inputs.
-\item Text comes back in UTF-8.
 \item Lists have no order of their own, so the groups of \code{group_by()} on a list column follow the
 order of its rows at the verb that reads them, not at \code{group_by()}.
+\item For the same reason a number read from text may differ in its last bit, and \code{x \%\% y} is what R
+gives on x86-64, while \code{x / y} is below 2^53.
+\item Text comes back in UTF-8. Text marked as \code{"bytes"} can be a key, where dplyr fails.
+\item Time zones follow the system's database, even where R has a copy of its own.
 \item A join on a logical key that is all \code{NA} works even if no row is left, where dplyr fails.
 \item Where arithmetic combines \code{NA} with \code{NaN}, either may result, as in R itself.
 }

@@ -14,6 +14,16 @@ A tibble with each function's \code{name}, its \code{package}, and its \code{kin
 A call is native if its name finds the very function listed here, and the engine can give R's
 answer for its arguments. R evaluates any other call; \code{\link[dplyr:explain]{dplyr::explain()}} shows which, and why.
 }
+\details{
+Some calls are native only for some arguments or data:
+\itemize{
+\item A regular expression goes to R if it has look-around or back-references, or if the engine
+might match it differently.
+\item \code{ymd()} and its kin are native if every text is in plain figures, with a year of four.
+\item \code{factor()} without \code{levels} is native outside groups.
+\item A summary can take a subset, as in \code{mean(x[x > 0])}, \code{x[which.max(y)]} or \code{length(unique(x))}.
+}
+}
 \examples{
 mill_functions()
 }

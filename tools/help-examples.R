@@ -36,9 +36,17 @@ as_pipeline <- function(expr, env) {
     if (is.data.frame(data)) {
       expr[[rep(2, at - 1)]] <- quote(.leading)
       data <- if (tibble::is_tibble(data)) data else tibble::as_tibble(data)
-      return(list(data = data, run = new_function(alist(.leading = ), expr, env)))
+      run <- new_function(alist(.leading = ), expr, env)
+      return(list(data = data, run = run, verb = eval(chain[[at - 1]][[1]], env)))
     }
   }
+}
+
+# Adds the cause of a departure, where the function that gets the table shows it.
+explained <- function(departure, verb) {
+  first_line <- strsplit(departure, "\n")[[1]][[1]]
+  is_generic <- "UseMethod" %in% all.names(body(verb))
+  paste0(if (!is_generic) "Its function is not generic. ", first_line)
 }
 
 # How the pipeline departs from dplyr's answer, or `NA`.
@@ -49,7 +57,7 @@ judge <- function(pipeline) {
     actual <- withr::with_seed(1, lazy_outcome(pipeline$run, list(pipeline$data), con))
     found <- departure(actual, expected)
     if (!is.null(found)) {
-      return(found)
+      return(explained(found, pipeline$verb))
     }
   }
   NA_character_

@@ -38,7 +38,9 @@ difference <- function(x, y, path = "result", size = 1) {
     return(unlist(Map(difference, unclass(x), unclass(y), paths, size))[1])
   }
   if (!is.atomic(x)) {
-    return(sprintf("%s differs", path))
+    same_code <- is.call(x) && identical(`attributes<-`(x, NULL), `attributes<-`(y, NULL))
+    only_attributes <- typeof(x) %in% c("S4", "object")
+    return(if (!same_code && !only_attributes) sprintf("%s differs", path))
   }
   value_difference(
     as.vector(unclass(x)),

@@ -23,6 +23,8 @@ test_that("a summary of a subset counts a missing test as a missing value", {
       )
     }
   }
+  by_level <- function(df) group_by(df, f, .drop = FALSE)
+  expect_parity(\(df) summarise(by_level(df), a = mean(x[b]), z = min(i[b])), mixed, native = TRUE)
   expect_each(mixed, max(i[b]), min(x[i > 2]), max(d[b], na.rm = TRUE), x - min(x[!b]), by = "g")
 })
 

@@ -78,3 +78,7 @@ test_that("other arguments and types go to R", {
   )
   expect_each(mixed, sum(g), sum(f), verb = summarise, fails = TRUE)
 })
+
+test_that("in a rowwise table a summary of summaries sees only its row", {
+  expect_parity(\(df) mutate(rowwise(df), a = mad(c(i, x, 1)), z = mad(i), y = desc(b)), mixed)
+})

@@ -75,6 +75,7 @@ test_that("numbers are written as R writes them", {
   )
   df <- tibble(x, i = c(100000L, -.Machine$integer.max, 1200000L, NA, 1:11))
   expect_all(df, as.character(x), as.character(i), paste(x, i), str_c(x), as.character(x > 0))
+  withr::with_options(list(OutDec = ","), expect_in_r(df, paste(x)))
   withr::local_options(scipen = 20)
   expect_all(df, as.character(x), paste(x, i))
 })
