@@ -1,7 +1,7 @@
 # Tables whose rows the engine holds.
 #
 # Their handles look up a *slot*, so that replacing or releasing it reaches every copy of the
-# handle. A verb takes the step that is in the slot, and so keeps those rows for as long as it lives.
+# handle. A verb takes the step that is in the slot, and so keeps those rows while it lives.
 
 #' Keep a query's result in the engine
 #'

@@ -92,8 +92,13 @@ variable_arg <- function(expr, env, scope, kinds = c("integer", "double")) {
 }
 
 factor_variable <- function(expr, env, scope) {
-  if (length(expr) == 2 && all(names2(expr) %in% c("", "x"))) {
+  if (length(expr) == 2 && all(names2(expr) %in% c("", "x")) && is.language(expr[[2]])) {
     ir <- variable_arg(expr[[2]], env, scope, c(number_kinds, "character", "Date"))
+    # To `factor()`, `NaN` is a level and not a missing value.
+    nan <- ir_summary("any", list(ir_scalar("is.nan", list(ir), logical())), logical())
+    if (is.double(ir$type) && table_summaries(scope, list(nan)) > 0) {
+      return(NULL)
+    }
     c(new_variable(scope, list(ir), ir$type, expr), as_factor = TRUE)
   }
 }

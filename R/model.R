@@ -24,7 +24,7 @@
 #' @param contrasts A list of contrasts by variable, as in [stats::model.matrix()].
 #' @return A model that holds no rows, and so has no residuals or fitted values. It has methods for
 #'   `coef()`, `vcov()`, `confint()` (Wald intervals), `deviance()`, `AIC()`, `BIC()`, `logLik()`,
-#'   `nobs()`, `summary()`, [`predict()`][predict.mill_model()], and broom's `tidy()` and `glance()`.
+#'   `nobs()`, `summary()`, [`predict()`][predict.mill_model()], `tidy()` and `glance()`.
 #' @export
 #' @examples
 #' cars <- as_mill(mtcars)

@@ -57,6 +57,9 @@ read_loop <- function(scope, test, quos, times, rowwise) {
     if (!all(vapply(dots, .subset2, NA, "named"))) {
       mill_abort("{.code {as_label(quos[[i]])}} needs the name of a column to set.", "argument")
     }
+    if (quo_is_null(quos[[i]])) {
+      mill_abort("A loop can't drop the column {.var {names(quos)[[i]]}}.", "argument")
+    }
     step <- lapply(dots, function(dot) hoist_others(dot$quo, scope))
     set_names(step, vapply(dots, dot_name, ""))
   })

@@ -51,7 +51,7 @@ takes none.}
 \value{
 A model that holds no rows, and so has no residuals or fitted values. It has methods for
 \code{coef()}, \code{vcov()}, \code{confint()} (Wald intervals), \code{deviance()}, \code{AIC()}, \code{BIC()}, \code{logLik()},
-\code{nobs()}, \code{summary()}, \code{\link[=predict.mill_model]{predict()}}, and broom's \code{tidy()} and \code{glance()}.
+\code{nobs()}, \code{summary()}, \code{\link[=predict.mill_model]{predict()}}, \code{tidy()} and \code{glance()}.
 }
 \description{
 These give the results of \code{\link[stats:glm]{stats::glm()}} and \code{\link[stats:lm]{stats::lm()}} from passes over the table, on every

@@ -71,6 +71,7 @@ test_that("missing values and subsets match, with the levels that are left", {
   air <- mutate(airquality, month = month.name[Month], Ozone = replace(Ozone, Month == 6, NA))
   expect_same_model(glm(Ozone ~ Solar.R + month, Gamma("log"), data = air))
   expect_same_model(lm(Temp ~ factor(Month) + scale(Ozone), data = air, subset = Solar.R > 99))
+  expect_same_model(lm(i ~ factor(x), data = mixed), native = FALSE)
   expect_same_model(lm(Temp ~ Wind, data = air, weights = Ozone))
   expect_error(mill_lm(Ozone ~ Wind, air, na.action = na.fail), "Ozone", class = "millrace_error")
 })

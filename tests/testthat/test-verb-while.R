@@ -144,6 +144,7 @@ test_that("mistakes are errors that name their cause", {
   fails(mill_while(roots, x < 2), "millrace_argument_error")
   fails(mill_while(roots, x < 2, x + 1), "millrace_argument_error", "name")
   fails(mill_while(roots, x < 2, x = x + mean(x)), "millrace_argument_error", "mean")
+  fails(mill_while(roots, x < 2, x = NULL), "millrace_argument_error", "drop")
   fails(mill_while(roots, x < 2, x = nope), "millrace_column_error")
   fails(mill_while(roots, x < 2, x = "a"), "millrace_error")
   fails(mill_while(roots, n, x = 2), "millrace_error", "logical")

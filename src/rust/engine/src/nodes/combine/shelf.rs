@@ -7,8 +7,11 @@ use super::matcher::Matcher;
 use crate::data::Id;
 use crate::memory::{Budget, Reservation, footprint};
 
+/// The columns that a table was built with, the table, and the memory that it takes.
+type Kept = (Vec<Id>, Arc<Matcher>, Reservation);
+
 #[derive(Default)]
-pub struct Shelf(RefCell<Option<(Vec<Id>, Arc<Matcher>, Reservation)>>);
+pub struct Shelf(RefCell<Option<Kept>>);
 
 impl Shelf {
     /// The table, if it was built with all these columns.
