@@ -7,7 +7,6 @@ dependencies:
   # Imports
   - r-cli
   - r-dplyr>=1.2
-  - r-generics
   - r-glue
   - r-pillar
   - r-rlang
@@ -24,6 +23,7 @@ dependencies:
   - r-data.table
   - r-dbi
   - r-duckdb
+  - r-generics
   - r-ggplot2
   - r-globals
   - r-hms

@@ -180,39 +180,21 @@ slice_end <- function(scope, size, last) {
   keep_in_groups(scope, list(ir_scalar("<=", list(place, size$ir), logical())))
 }
 
-#' @exportS3Method dplyr::slice_min
-slice_min.tbl_mill <- function(
-  .data,
-  order_by,
-  ...,
-  n,
-  prop,
-  by = NULL,
-  with_ties = TRUE,
-  na_rm = FALSE
-) {
-  with_mill_errors(check_dots_empty0(...), quote(slice_min()))
-  rule <- list(size = slice_size(n, prop), descending = FALSE, ties = with_ties, na_rm = na_rm)
-  quo <- capture(enquo(order_by), .data)
-  slice_step(.data, function(scope) slice_ranked(scope, quo, rule), enquo(by), quos = list(quo))
+ranked_slicer <- function(descending) {
+  function(.data, order_by, ..., n, prop, by = NULL, with_ties = TRUE, na_rm = FALSE) {
+    with_mill_errors(check_dots_empty0(...), verb_call(current_env()))
+    size <- slice_size(n, prop)
+    rule <- list(size = size, descending = descending, ties = with_ties, na_rm = na_rm)
+    quo <- capture(enquo(order_by), .data)
+    slice_step(.data, function(scope) slice_ranked(scope, quo, rule), enquo(by), quos = list(quo))
+  }
 }
 
+#' @exportS3Method dplyr::slice_min
+slice_min.tbl_mill <- ranked_slicer(descending = FALSE)
+
 #' @exportS3Method dplyr::slice_max
-slice_max.tbl_mill <- function(
-  .data,
-  order_by,
-  ...,
-  n,
-  prop,
-  by = NULL,
-  with_ties = TRUE,
-  na_rm = FALSE
-) {
-  with_mill_errors(check_dots_empty0(...), quote(slice_max()))
-  rule <- list(size = slice_size(n, prop), descending = TRUE, ties = with_ties, na_rm = na_rm)
-  quo <- capture(enquo(order_by), .data)
-  slice_step(.data, function(scope) slice_ranked(scope, quo, rule), enquo(by), quos = list(quo))
-}
+slice_max.tbl_mill <- ranked_slicer(descending = TRUE)
 
 slice_ranked <- function(scope, quo, rule) {
   plan <- plan_ranking(scope, quo)

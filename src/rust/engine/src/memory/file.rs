@@ -3,6 +3,7 @@
 
 use std::cell::RefCell;
 use std::fs::File;
+#[cfg(unix)]
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -43,6 +44,29 @@ fn failed(action: &str, dir: &Path, cause: &std::io::Error) -> Error {
     let advice = "Choose another `spill_dir` or a higher `memory_limit` in `mill_connect()`.";
     Error::user("spill", format!("Can't {action} a spill file in {dir:?}: {cause}. {advice}"))
 }
+
+/// Windows' names for reading and writing at an offset.
+#[cfg(windows)]
+trait FileExt: std::os::windows::fs::FileExt {
+    fn write_all_at(&self, bytes: &[u8], at: u64) -> std::io::Result<()> {
+        match self.seek_write(bytes, at)? {
+            done if done == bytes.len() => Ok(()),
+            0 => Err(std::io::ErrorKind::WriteZero.into()),
+            done => self.write_all_at(&bytes[done..], at + done as u64),
+        }
+    }
+
+    fn read_exact_at(&self, into: &mut [u8], at: u64) -> std::io::Result<()> {
+        match self.seek_read(into, at)? {
+            done if done == into.len() => Ok(()),
+            0 => Err(std::io::ErrorKind::UnexpectedEof.into()),
+            done => self.read_exact_at(&mut into[done..], at + done as u64),
+        }
+    }
+}
+
+#[cfg(windows)]
+impl FileExt for File {}
 
 fn private_file(dir: &Path) -> std::io::Result<File> {
     let file = tempfile::tempfile_in(dir)?;
