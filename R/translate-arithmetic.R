@@ -104,6 +104,7 @@ native("stats", "complete.cases", "scalar", function(.call, ...) {
 # A column's type answers these.
 native("base", c("is.numeric", "is.character", "is.factor"), "syntax", function(.call, x) {
   require_kinds(list(x), c(number_kinds, "character", known_classes))
+  need_types()
   ir_constant(.call$fn(x$type))
 })
 

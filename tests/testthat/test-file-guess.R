@@ -20,6 +20,7 @@ test_that("a value far down widens its column, whatever the query", {
     \(df) count(filter(df, startsWith(e, "a"))),
     \(df) left_join(select(df, code), tibble(code = "007", k = 1), by = "code"),
     \(df) summarise(df, type = typeof(x)),
+    \(df) summarise(df, number = is.numeric(code)),
     \(df) select_if(df, is.character),
     \(df) pull(df, x)
   )

@@ -24,8 +24,9 @@ use crate::data::Column;
 use crate::error::Result;
 use crate::exec::task::{check, ranges};
 
-/// A longer row group is read in parts, so that the tasks in flight hold little.
+/// A larger row group is read in parts, so that the tasks in flight hold little.
 const TASK_ROWS: usize = 1 << 19;
+const TASK_BYTES: f64 = 32e6;
 
 struct ParquetFile {
     location: Location,
@@ -185,15 +186,35 @@ impl ParquetFile {
         sizes.enumerate().filter(wanted).collect()
     }
 
+    /// How many rows of a row group one task reads. Each task decodes the dictionaries again, so
+    /// it has more rows if they are large.
+    fn task_rows(&self, group: usize, columns: &ProjectionMask) -> usize {
+        let group = &self.groups()[group];
+        let (mut bytes, mut dictionaries) = (1.0, 0.0);
+        for (_, chunk) in
+            group.columns().iter().enumerate().filter(|(x, _)| columns.leaf_included(*x))
+        {
+            bytes += (chunk.uncompressed_size() as f64).max(8.0 * chunk.num_values() as f64);
+            let start = chunk.dictionary_page_offset().filter(|&start| start > 0);
+            dictionaries +=
+                start.map_or(0.0, |start| chunk.data_page_offset() as f64 - start as f64);
+        }
+        let share = TASK_BYTES.max(2.0 * dictionaries) / bytes;
+        ((share * group.num_rows() as f64) as usize).clamp(64, TASK_ROWS)
+    }
+
+    fn projection(&self, positions: impl IntoIterator<Item = usize>) -> ProjectionMask {
+        ProjectionMask::roots(self.footer.parquet_schema(), positions)
+    }
+
     /// Some rows of one row group.
     fn read(
         &self,
         group: usize,
         rows: Range<usize>,
-        columns: &[usize],
+        columns: ProjectionMask,
         batch_rows: usize,
     ) -> Result<ParquetRecordBatchReader> {
-        let columns = ProjectionMask::roots(self.footer.parquet_schema(), columns.iter().copied());
         let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(
             self.location.open()?,
             self.footer.clone(),
@@ -211,7 +232,9 @@ impl ParquetFile {
     fn levels(&self, position: usize, encoded: bool) -> Result<Vec<String>> {
         let (mut labels, mut seen) = (Vec::new(), HashSet::default());
         for (group, about) in self.groups().iter().enumerate() {
-            for batch in self.read(group, 0..about.num_rows() as usize, &[position], 4096)? {
+            for batch in
+                self.read(group, 0..about.num_rows() as usize, self.projection([position]), 4096)?
+            {
                 check()?;
                 let batch = batch.map_err(|e| self.location.error(e))?;
                 let entries = batch.column(0).as_any_dictionary().values().as_string::<i32>();
@@ -228,17 +251,19 @@ impl ParquetFile {
 
 impl Reader for ParquetFile {
     fn parts(self: Arc<Self>, scan: Arc<Scan>) -> Result<Parts> {
-        let pieces = self.wanted_groups(&scan).into_iter().flat_map(|(group, rows)| {
-            ranges(rows, rows.div_ceil(rows.div_ceil(TASK_ROWS))).map(move |rows| (group, rows))
+        let names = scan.columns.iter().map(|(_, field)| &field.name);
+        let columns = self.projection(names.filter_map(|name| self.positions.get(name).copied()));
+        let groups = self.wanted_groups(&scan).into_iter();
+        let groups: Vec<_> =
+            groups.map(|(group, rows)| (group, rows, self.task_rows(group, &columns))).collect();
+        let pieces = groups.into_iter().flat_map(|(group, rows, most)| {
+            ranges(rows, rows.div_ceil(rows.div_ceil(most))).map(move |rows| (group, rows))
         });
         Ok(Box::new(pieces.map(move |(group, rows)| {
-            let (file, scan) = (self.clone(), scan.clone());
+            let (file, scan, columns) = (self.clone(), scan.clone(), columns.clone());
             Ok(Box::new(move |emit: crate::exec::Emit| {
-                let names = scan.columns.iter().map(|(_, field)| &field.name);
-                let positions: Vec<_> =
-                    names.filter_map(|x| file.positions.get(x).copied()).collect();
                 let (expected, mut found) = (rows.len(), 0);
-                let batches = file.read(group, rows, &positions, scan.batch_rows)?;
+                let batches = file.read(group, rows, columns, scan.batch_rows)?;
                 let batches = batches.inspect(|x| found += x.as_ref().map_or(0, |x| x.num_rows()));
                 file.location.emit_arrow(batches, &scan, emit)?;
                 match found == expected {

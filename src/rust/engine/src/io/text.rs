@@ -169,11 +169,7 @@ impl TextFile {
         Ok(Box::new(self.chunks(size)?.map(move |chunk| chunk.map(task))))
     }
 
-    pub fn parts(
-        &self,
-        batch_rows: usize,
-        parse: Arc<dyn Fn(&Chunk, Emit) -> Result<()> + Send + Sync>,
-    ) -> Result<Parts> {
+    pub fn parts(&self, batch_rows: usize, parse: Parser) -> Result<Parts> {
         Ok(Box::new(self.tasks(batch_rows)?.map(move |chunks| {
             let (chunks, parse) = (chunks?, parse.clone());
             Ok(Box::new(move |emit: Emit| chunks(&mut |chunk| parse(chunk, emit))) as Part)
@@ -192,5 +188,6 @@ impl TextFile {
     }
 }
 
+type Parser = Arc<dyn Fn(&Chunk, Emit) -> Result<()> + Send + Sync>;
 type Surveyor = Arc<dyn Fn(&Chunk) -> Result<Vec<Field>> + Send + Sync>;
 type Chunks = Box<dyn FnOnce(&mut dyn FnMut(&Chunk) -> Result<()>) -> Result<()> + Send>;
