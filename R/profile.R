@@ -68,7 +68,7 @@ profile_step <- function(step, run, frame) {
   if (is.null(run$profile) || !step_needs_r(step)) {
     return(frame)
   }
-  text <- step_text(step)
+  text <- gsub(" {2,}", " ", step_text(step))
   frame <- charge(run, step$serial, text, frame)
   produce <- frame$source$callback
   if (frame$source$op == "host" && length(frame$nodes) == 0) {

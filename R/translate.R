@@ -86,6 +86,11 @@ translate_call <- function(expr, env, scope) {
   if (entry$quoted) {
     return(entry$translate(.call))
   }
+  if (entry$name == "[" && is.symbol(expr[[2]])) {
+    if (inherits(translate(expr[[2]], env, scope)[["value"]], "data.table")) {
+      decline("a data.table looks names up for itself")
+    }
+  }
   .call$args <- lapply(as.list(expr)[-1], translate_arg, env, scope)
   reads_groups <- entry$package == "dplyr" && all(names2(.call$args) == "n")
   if (!reads_groups && all(vapply(.call$args, is_constant, NA))) {

@@ -98,6 +98,12 @@ test_that("a name that a function may leave unread, or find elsewhere, is no err
   safely <- \(a) tryCatch(a, error = \(cnd) 0)
   lucky <- \(df) mutate(df, p = either(TRUE, x, nope), q = renew(nope), r = safely(nope))
   expect_parity(lucky, mixed)
+  if (rlang::is_installed("data.table")) {
+    dt <- data.table::data.table(nope = 1:2)
+    last <- \(df) mutate(df, y = dt[nope > 1][[1]])
+    environment(last) <- list2env(list(dt = dt, mutate = mutate), parent = globalenv())
+    expect_parity(last, mixed)
+  }
   expect_parity(\(df) mutate(df, y = with(list(nope = 1), nope), z = deparse(quote(nope))), mixed)
   expect_parity(\(df) mutate(df, y = sapply(x, \(nope) nope), z = TRUE || nope), mixed)
   expect_parity(\(df) mutate(df, y = c(nope <- 1, nope)[[2]], z = list(nope = 1)$nope), mixed)
