@@ -33,6 +33,11 @@
 #'   `separate()`, `separate_rows()`, `spread()`, `uncount()` and `unite()` run in R, so the table
 #'   must fit in memory. Those that are not generics, such as `unnest_wider()`, take only data
 #'   frames: call them in [mill_apply()].
+#' * `unnest()`, and `group_modify()` on a source that is not in memory, take their types from the
+#'   first results. A wider type that comes later is an error.
+#' * These corners of tidyr differ: `id_expand`, a second `unnest()`, or `fill()` of a rowwise list
+#'   column, on no rows; `unnest()` of a rowwise key; and `replace_na()` of a rowwise key, after
+#'   which tidyr's groups are stale.
 #' * `x[i, ]` is an error if `i` has missing values or rows past the end, and so is `x[i, j] <-`.
 #' * If a rowwise table turns out to have no rows, `min()` and `max()` of its cells do not warn, and
 #'   integers stay integers.
@@ -40,12 +45,12 @@
 #' @section Values:
 #' * A result is always a tibble, without row names or a subclass. Column names must be unique.
 #' * Groups follow from the keys, so the overlapping groups of `new_grouped_df()` are lost.
+#' * Lists have no order of their own, so the groups of `group_by()` on a list column follow the
+#'   order of its rows at the verb that reads them, not at `group_by()`.
 #' * A date or time that is stored as an integer may come back as a double, and a time without a
 #'   `tzone` attribute may get `""`, as both do in dplyr's `filter()`. Their values are the same.
 #' * Sums and means of doubles may differ in their last digits, because R adds in extended
 #'   precision. They agree to 1e-10 of the size of the inputs.
-#' * Lists have no order of their own, so the groups of `group_by()` on a list column follow the
-#'   order of its rows at the verb that reads them, not at `group_by()`.
 #' * For the same reason a number read from text may differ in its last bit, and `x %% y` is what R
 #'   gives on x86-64, while `x / y` is below 2^53.
 #' * Text comes back in UTF-8. Text marked as `"bytes"` can be a key, where dplyr fails.

@@ -44,6 +44,11 @@ and \code{fill()} run in the engine. \code{complete()}, \code{expand()}, \code{e
 \code{separate()}, \code{separate_rows()}, \code{spread()}, \code{uncount()} and \code{unite()} run in R, so the table
 must fit in memory. Those that are not generics, such as \code{unnest_wider()}, take only data
 frames: call them in \code{\link[=mill_apply]{mill_apply()}}.
+\item \code{unnest()}, and \code{group_modify()} on a source that is not in memory, take their types from the
+first results. A wider type that comes later is an error.
+\item These corners of tidyr differ: \code{id_expand}, a second \code{unnest()}, or \code{fill()} of a rowwise list
+column, on no rows; \code{unnest()} of a rowwise key; and \code{replace_na()} of a rowwise key, after
+which tidyr's groups are stale.
 \item \code{x[i, ]} is an error if \code{i} has missing values or rows past the end, and so is \verb{x[i, j] <-}.
 \item If a rowwise table turns out to have no rows, \code{min()} and \code{max()} of its cells do not warn, and
 integers stay integers.
@@ -55,12 +60,12 @@ integers stay integers.
 \itemize{
 \item A result is always a tibble, without row names or a subclass. Column names must be unique.
 \item Groups follow from the keys, so the overlapping groups of \code{new_grouped_df()} are lost.
+\item Lists have no order of their own, so the groups of \code{group_by()} on a list column follow the
+order of its rows at the verb that reads them, not at \code{group_by()}.
 \item A date or time that is stored as an integer may come back as a double, and a time without a
 \code{tzone} attribute may get \code{""}, as both do in dplyr's \code{filter()}. Their values are the same.
 \item Sums and means of doubles may differ in their last digits, because R adds in extended
 precision. They agree to 1e-10 of the size of the inputs.
-\item Lists have no order of their own, so the groups of \code{group_by()} on a list column follow the
-order of its rows at the verb that reads them, not at \code{group_by()}.
 \item For the same reason a number read from text may differ in its last bit, and \code{x \%\% y} is what R
 gives on x86-64, while \code{x / y} is below 2^53.
 \item Text comes back in UTF-8. Text marked as \code{"bytes"} can be a key, where dplyr fails.
