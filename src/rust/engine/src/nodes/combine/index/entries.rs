@@ -63,7 +63,10 @@ impl Entries {
         let mut known: Vec<u32> = codes.iter().map(recall).collect();
         if known.contains(&0) {
             let new = codes.iter().zip(&known).filter(|(_, known)| **known == 0).map(|new| *new.0);
-            self.learn(from, &new.collect::<Vec<_>>(), &translation);
+            let mut new: Vec<u32> = new.collect();
+            // In sorted rows every code is new, many times over.
+            new.dedup();
+            self.learn(from, &new, &translation);
             known = codes.iter().map(recall).collect();
         }
         rows.zip(known).for_each(|((slot, _), known)| put(slot, u64::from(known - 1)));
