@@ -75,6 +75,6 @@ fill.tbl_mill <- function(data, ..., .by = NULL, .direction = c("down", "up", "d
       fill <- function(name) quo(vctrs::vec_fill_missing(!!sym(name), !!direction))
       mutate_columns(scope, lapply(names, fill))
     }
-    scope$frame
+    keep_columns(scope$frame)
   })
 }

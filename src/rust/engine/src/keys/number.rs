@@ -111,8 +111,8 @@ fn at_once(keys: &[Column], rows: usize) -> Result<Numbering> {
             _ if keys.len() == 1 => return of_wide(key),
             _ => as_digit(of_wide(key)?),
         };
-        let fits = bound.checked_mul(digit.base()).is_some();
-        if !digits.is_empty() && !(fits && Path::PackedKeys.taken(true)) {
+        let packs = bound.checked_mul(digit.base()).is_some() && Path::PackedKeys.taken(true);
+        if !packs && !digits.is_empty() {
             digits = vec![as_digit(of_digits(rows, &digits)?)];
             bound = digits[0].base();
         }

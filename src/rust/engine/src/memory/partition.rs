@@ -98,9 +98,9 @@ fn split<const N: usize>(
     let (context, keys) = (inputs[0].0.context().clone(), inputs.each_ref().map(|input| input.1));
     let bins = inputs.into_iter().map(|(input, keys)| spread(input, keys, depth));
     let bins = bins.collect::<Result<Vec<_>>>()?;
-    for at in 0..FAN_OUT {
+    for (at, &(_, mixed)) in bins[0].iter().enumerate() {
         let part: [Spool; N] = std::array::from_fn(|input| bins[input][at].0.clone());
-        if bins[0][at].1 && !part[0].fits(&context) {
+        if mixed && !part[0].fits(&context) {
             let inputs = std::array::from_fn(|i| (part[i].clone().stream(&context), keys[i]));
             split(inputs, depth + 1, parts)?;
         } else if part.iter().any(|spool| spool.rows() > 0)
