@@ -30,10 +30,14 @@ group_counter <- function(run, chunk) {
   progress <- run$progress
   if (!is.null(progress)) {
     keyed <- length(chunk$keys) > 0
-    function(pieces = 1) {
-      progress$groups <- progress$groups + keyed * pieces
-      draw_progress(progress)
-    }
+    function(pieces = 1) count_groups(progress, keyed * pieces)
+  }
+}
+
+count_groups <- function(progress, groups) {
+  if (!is.null(progress)) {
+    progress$groups <- progress$groups + groups
+    draw_progress(progress)
   }
 }
 

@@ -79,6 +79,7 @@ start_tasks <- function(queue) {
 
 send_task <- function(queue, task, with_job) {
   task$parcel <- task$parcel %||% parcel(with_namespaces(task$chunk, queue), queue)
+  task$groups <- task$groups %||% if (length(task$chunk$keys) > 0) length(task$chunk$sizes) else 0
   task$chunk <- NULL
   order <- list(
     id = queue$id,
@@ -133,10 +134,6 @@ await_tasks <- function(queue) {
   tasks <- queue$flying[done]
   queue$flying <- queue$flying[!done]
   for (task in tasks) {
-    count <- group_counter(queue$run, task$chunk)
-    if (!is.null(count)) {
-      count(length(task$chunk$sizes))
-    }
     receive_task(queue, task)
   }
 }
@@ -163,6 +160,7 @@ receive_task <- function(queue, task) {
   }
   task$parcel <- NULL
   task$reply <- reply
+  count_groups(queue$run$progress, task$groups)
 }
 
 close_queue <- function(queue) {

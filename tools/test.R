@@ -1,10 +1,10 @@
 # Runs the R tests on the installed package. An argument chooses test files by name.
 
-filter <- commandArgs(trailingOnly = TRUE)
 Sys.setenv(NOT_CRAN = "true")
+# Tests can see global variables, so this script makes none.
 testthat::test_dir(
   "tests/testthat",
-  filter = if (length(filter)) filter,
+  filter = if (length(commandArgs(TRUE))) commandArgs(TRUE),
   reporter = "check",
   package = "millrace",
   load_package = "installed"

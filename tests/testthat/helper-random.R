@@ -52,7 +52,11 @@ random_verb <- function(data) {
     random_join(data),
     random_join(data),
     one_of(
-      verb(draw(c("union", "union_all", "intersect", "setdiff", "symdiff")), quote(head(x, 3))),
+      verb(
+        draw(c("union", "union_all", "intersect", "setdiff", "symdiff")),
+        quote(head(x, 3)),
+        .ns = "dplyr"
+      ),
       verb(quote(tidyr::drop_na), !!!columns()),
       verb(quote(tidyr::fill), !!!columns(), .direction = draw(c("down", "up", "downup"))),
       verb(quote(tidyr::pivot_longer), quote(where(is.numeric)), values_drop_na = flag()),

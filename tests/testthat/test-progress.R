@@ -10,8 +10,10 @@ progress_lines <- function(code, enough = "^$", interactive = TRUE) {
   withr::defer(setTimeLimit())
   lines <- character()
   record <- function(cnd) {
+    # Closing the bar shows it once more, which must not stop the closing.
+    stopped <- any(grepl(enough, lines))
     lines <<- c(lines, trimws(conditionMessage(cnd)))
-    invokeRestart(if (grepl(enough, conditionMessage(cnd))) "stop" else "muffleMessage")
+    invokeRestart(if (!stopped && any(grepl(enough, lines))) "stop" else "muffleMessage")
   }
   withRestarts(withCallingHandlers(code, message = record), stop = \() NULL)
   expect_null(the$progress)
