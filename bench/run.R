@@ -37,7 +37,15 @@ if (nrow(times)) {
   print(knitr::kable(select(times, !c(bar, worst)), digits = 3))
   print(knitr::kable(summarise_job(times), digits = 2))
   path <- file.path(Sys.getenv("BENCH_DATA", "bench/data"), "ratios.png")
-  ggplot2::ggsave(path, plot_ratios(times), width = 7, height = 3.5, dpi = 110, create.dir = TRUE)
+  ggplot2::ggsave(
+    path,
+    plot_ratios(times),
+    width = 7,
+    height = 3.5,
+    dpi = 110,
+    bg = "white",
+    create.dir = TRUE
+  )
   cat("\nThe plot is in ", path, "\n", sep = "")
 }
 if (length(failed)) {
