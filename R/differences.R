@@ -53,6 +53,10 @@
 #'   precision. They agree to 1e-10 of the size of the inputs.
 #' * For the same reason a number read from text may differ in its last bit, and `x %% y` is what R
 #'   gives on x86-64, while `x / y` is below 2^53.
+#' * If an integer summary is a double in one group, as `max()` of no values is, it is a double in
+#'   all. Arithmetic on it in the same expression then does not overflow to `NA`.
+#' * A verb may refuse the type of a column that derives from `ifelse()`, even though the test turns
+#'   out `NA` in every row, which would have left it logical.
 #' * Text comes back in UTF-8. Text marked as `"bytes"` can be a key, where dplyr fails.
 #' * Time zones follow the system's database, even where R has a copy of its own.
 #' * A join on a logical key that is all `NA` works even if no row is left, where dplyr fails.

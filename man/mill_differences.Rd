@@ -68,6 +68,10 @@ order of its rows at the verb that reads them, not at \code{group_by()}.
 precision. They agree to 1e-10 of the size of the inputs.
 \item For the same reason a number read from text may differ in its last bit, and \code{x \%\% y} is what R
 gives on x86-64, while \code{x / y} is below 2^53.
+\item If an integer summary is a double in one group, as \code{max()} of no values is, it is a double in
+all. Arithmetic on it in the same expression then does not overflow to \code{NA}.
+\item A verb may refuse the type of a column that derives from \code{ifelse()}, even though the test turns
+out \code{NA} in every row, which would have left it logical.
 \item Text comes back in UTF-8. Text marked as \code{"bytes"} can be a key, where dplyr fails.
 \item Time zones follow the system's database, even where R has a copy of its own.
 \item A join on a logical key that is all \code{NA} works even if no row is left, where dplyr fails.
