@@ -67,6 +67,7 @@ test_that("a function can run a query of its own", {
 })
 
 test_that("Ctrl-C stops the engine, or a function", {
+  skip_if_interrupts_ignored()
   skip_on_cran()
   session <- callr::r_session$new()
   withr::defer(session$close())

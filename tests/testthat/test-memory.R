@@ -114,6 +114,7 @@ test_that("an operator goes to disk only if it must, and gives back what it took
 })
 
 test_that("spill files are private, and closed after success, an error and an interrupt", {
+  skip_if_interrupts_ignored()
   skip_if_not(dir.exists("/proc/self/fd"))
   dir <- normalizePath(withr::local_tempdir())
   con <- mill_connect(memory_limit = 1, batch_rows = 7, spill_dir = dir)

@@ -84,6 +84,7 @@ test_that("a killed worker is a clear error, and the next run works", {
 })
 
 test_that("an interrupt stops the workers' tasks", {
+  skip_if_interrupts_ignored()
   skip_on_os("windows")
   host <- Sys.getpid()
   stopped <- withr::local_tempfile()

@@ -25,6 +25,7 @@ test_that("an error in a function leaves the old data whole", {
 })
 
 test_that("so do an interrupt and a killed process", {
+  skip_if_interrupts_ignored()
   skip_on_os("windows")
   signal <- function(signal) {
     tools::pskill(Sys.getpid(), signal)
