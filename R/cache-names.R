@@ -32,10 +32,7 @@ copy_to.mill_connection <- function(
   check_flag(memory)
   check_flag(overwrite)
   check_open(dest, current_env())
-  if (!overwrite && !is.null(dest$tables[[name]])) {
-    hint <- "Use {.code overwrite = TRUE} to replace it."
-    mill_abort(c("The table {.val {name}} already exists.", i = hint), "argument")
-  }
+  check_name_is_free(name, dest$tables, overwrite)
   x <- as_mill(df, con = dest)
   if (!identical(step_of(x)$con, dest)) {
     x <- as_mill(collect.tbl_mill(x), con = dest)
@@ -59,6 +56,13 @@ src_tbls.mill_connection <- function(x, ...) {
 check_table_name <- function(x, arg = caller_arg(x), call = caller_env()) {
   if (!is_string(x) || !nchar(x, "bytes") %in% 1:1000) {
     mill_abort("{.arg {arg}} must be a string of 1 to 1,000 bytes.", "argument", call = call)
+  }
+}
+
+check_name_is_free <- function(name, tables, overwrite, call = caller_env()) {
+  if (!isTRUE(overwrite) && !is.null(tables[[name]])) {
+    hint <- "Use {.code overwrite = TRUE} to replace it."
+    mill_abort(c("The table {.val {name}} already exists.", i = hint), "argument", call = call)
   }
 }
 

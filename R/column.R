@@ -15,6 +15,7 @@ known_classes <- c(
 )
 number_kinds <- c("logical", "integer", "double")
 time_kinds <- c("Date", "POSIXct", "difftime")
+unit_seconds <- c(secs = 1, mins = 60, hours = 3600, days = 86400, weeks = 604800)
 
 # "logical", "integer", "double", "character", one of `known_classes`, "unknown", or "object" for
 # what only R understands.

@@ -1,7 +1,6 @@
 # The types of files' columns, as the engine describes them, and R's attributes as JSON.
 
 nested_kinds <- c("binary", "list", "data.frame")
-unit_seconds <- c(secs = 1, mins = 60, hours = 3600, days = 86400, weeks = 604800)
 
 # The R type of a description. The engine only moves nested columns.
 stored_ptype <- function(type) {

@@ -147,13 +147,6 @@ find_summaries <- function(ir) {
   if (ir$op == "summary") list(ir) else unlist(lapply(unname(ir$args), find_summaries), FALSE)
 }
 
-# Converts the columns named in the list `types`.
-cast_columns <- function(frame, types) {
-  scope <- new_scope(set_groups(frame))
-  irs <- Map(function(id, to) ir_cast(ir_column(frame, id), to), frame$ids[names(types)], types)
-  add_columns(frame, irs, scope)
-}
-
 # Sets columns to the named, elementwise `irs`.
 add_columns <- function(frame, irs, scope = new_scope(set_groups(frame))) {
   ids <- lower_columns(scope, irs)

@@ -175,10 +175,7 @@ copy_to.mill_spark_connection <- function(
 ) {
   check_table_name(name)
   check_flag(memory)
-  if (!isTRUE(overwrite) && !is.null(dest$spark$tables[[name]])) {
-    hint <- "Use {.code overwrite = TRUE} to replace it."
-    mill_abort(c("The table {.val {name}} already exists.", i = hint), "argument")
-  }
+  check_name_is_free(name, dest$spark$tables, overwrite)
   x <- as_spark_tbl(df, dest)
   if (memory) compute.tbl_mill_spark(x, name) else name_spark_tbl(x, name)
 }

@@ -2,8 +2,6 @@
 
 foldable("lubridate", c("period", "duration"))
 
-unit_seconds <- c(secs = 1, mins = 60, hours = 3600, days = 86400, weeks = 604800)
-
 time_arithmetic <- function(.call, e1, e2) {
   type <- result_type(.call)
   kinds <- c(ir_kind(e1), ir_kind(e2))
