@@ -32,22 +32,6 @@ mill_bind_rows <- function(..., .id = NULL) {
   })
 }
 
-# Base R would bind the insides of the lazy tables.
-collecting <- function(bind) {
-  function(...) {
-    do.call(
-      bind,
-      lapply(list(...), function(x) if (inherits(x, "tbl_mill")) collect.tbl_mill(x) else x)
-    )
-  }
-}
-
-#' @export
-rbind.tbl_mill <- collecting("rbind")
-
-#' @export
-cbind.tbl_mill <- collecting("cbind")
-
 flatten_tables <- function(items, call) {
   flat <- lapply(seq_along(items), function(i) {
     item <- items[[i]]

@@ -2,19 +2,6 @@
 #
 # The other table becomes an input of the verb's step, and `other$col` a column of its frame.
 
-#' @export
-`$.tbl_mill` <- function(x, name) {
-  if (!name %in% names(x)) {
-    column_abort(name)
-  }
-  dplyr::pull(x, !!name)
-}
-
-#' @export
-`[[.tbl_mill` <- function(x, i, ...) {
-  dplyr::pull(x, !!i)
-}
-
 # `x`, but a table's handle no longer follows its name.
 pinned <- function(x) {
   if (inherits(x, "tbl_mill") && !on_spark(x)) new_tbl_mill(step_of(x)) else x

@@ -12,9 +12,13 @@
 #'   yours reads from outside itself, or an expression from an environment, is read when the query
 #'   runs. Random numbers are drawn then too.
 #' * Each distinct warning is given once in a query. Messages are not worded as dplyr's are.
-#' * `nrow()` is `NA` where finding it would mean reading files or calling your functions.
+#' * `nrow()` is `NA` where finding it would mean reading files or calling your functions. `length()`
+#'   is `NA` while only running the query would tell its columns; `ncol()` runs it.
 #'
 #' @section Functions that need a data frame:
+#' `summary()`, `View()`, `lapply()`, `with()`, `split()`, `unique()`, `duplicated()`, `is.na()`,
+#' `na.omit()`, `as.matrix()`, `rbind()` and `cbind()` collect the table, so it must fit in memory.
+#'
 #' A lazy table is not a data frame, so a function that is not generic may refuse it or misread it.
 #' Give such a function `collect(x)`, or use what this table suggests.
 #'
@@ -24,7 +28,7 @@
 #' | `bind_cols()` | `mutate(x, z = y$z)` |
 #' | `first()`, `last()`, `nth()` of a table | [dplyr::slice()] |
 #' | `n_distinct()` of a table | `count(distinct(x))` |
-#' | `length()`, `lapply()`, `summary()` | `ncol()`, or `summarise()` with `across()` |
+#' | `subset()`, `complete.cases()` | [dplyr::filter()], `tidyr::drop_na()` |
 #' | `all_equal()`, `new_grouped_df()`, `rownames_to_column()` | `collect()` first |
 #'
 #' @section Verbs:
@@ -39,6 +43,8 @@
 #'   column, on no rows; `unnest()` of a rowwise key; and `replace_na()` of a rowwise key, after
 #'   which tidyr's groups are stale.
 #' * `x[i, ]` is an error if `i` has missing values or rows past the end, and so is `x[i, j] <-`.
+#'   So are `x$name` and `x[["name"]]` if there is no such column.
+#' * `head()` and `tail()` take a number of rows, but not of columns.
 #' * If a rowwise table turns out to have no rows, `min()` and `max()` of its cells do not warn, and
 #'   integers stay integers.
 #'
@@ -60,6 +66,8 @@
 #' * Text comes back in UTF-8. Text marked as `"bytes"` can be a key, where dplyr fails.
 #' * Time zones follow the system's database, even where R has a copy of its own.
 #' * A join on a logical key that is all `NA` works even if no row is left, where dplyr fails.
+#' * After an outer join, a missing value from a native `quantile()` has no name, where dplyr's
+#'   keeps its `"50%"`.
 #' * Where arithmetic combines `NA` with `NaN`, either may result, as in R itself.
 #'
 #' @section Limits:

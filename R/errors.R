@@ -46,32 +46,3 @@ with_distinct_warnings <- function(code, run) {
     if (known) tryInvokeRestart("muffleWarning")
   })
 }
-
-check_count <- function(x, min = 1, max = Inf, arg = caller_arg(x), call = caller_env()) {
-  if (!(is.numeric(x) && length(x) == 1 && !is.na(x) && x == trunc(x) && x >= min && x <= max)) {
-    range <- if (is.finite(max)) "from {min} to {max}" else "of at least {min}"
-    mill_abort(paste0("{.arg {arg}} must be a whole number ", range, "."), "argument", call = call)
-  }
-}
-
-check_flag <- function(x, arg = caller_arg(x), call = caller_env()) {
-  if (!is_bool(x)) {
-    mill_abort("{.arg {arg}} must be {.code TRUE} or {.code FALSE}.", "argument", call = call)
-  }
-}
-
-check_text <- function(x, arg = caller_arg(x), call = caller_env()) {
-  if (!is_string(x)) {
-    mill_abort("{.arg {arg}} must be a single string.", "argument", call = call)
-  }
-}
-
-check_choice <- function(x, choices, arg = caller_arg(x), call = caller_env()) {
-  if (identical(x, choices)) {
-    return(choices[[1]])
-  }
-  if (!is_string(x, choices)) {
-    mill_abort("{.arg {arg}} must be {.or {.val {choices}}}.", "argument", call = call)
-  }
-  x
-}

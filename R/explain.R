@@ -24,7 +24,7 @@ explain.tbl_mill <- function(x, ...) {
 #' @rdname explain.tbl_mill
 #' @exportS3Method dplyr::show_query
 show_query.tbl_mill <- function(x, ...) {
-  explain.tbl_mill(x)
+  dplyr::explain(x)
 }
 
 plan_lines <- function(step) {

@@ -15,7 +15,7 @@
 predict.mill_model <- function(object, newdata, type = c("link", "response"), ..., keep = FALSE) {
   type <- check_choice(type, c("link", "response"))
   check_flag(keep)
-  with_mill_errors(check_dots_empty(), quote(predict()))
+  check_no_dots(...)
   if (missing(newdata)) {
     mill_abort("The model holds no rows, so it needs {.arg newdata}.", "argument")
   }

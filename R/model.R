@@ -65,7 +65,7 @@ mill_lm <- function(
   offset = NULL,
   contrasts = NULL
 ) {
-  with_mill_errors(check_dots_empty(), quote(mill_lm()))
+  check_no_dots(...)
   quos <- list(weights = enquo(weights), subset = enquo(subset), offset = enquo(offset))
   model <- with_design(formula, data, quos, contrasts, na.action, caller_env(), function(design) {
     control <- c(stats::glm.control(), tolerance = 1e-7, linear = TRUE)

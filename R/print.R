@@ -81,7 +81,7 @@ knit_print.tbl_mill <- function(x, options = NULL, ...) {
 
 # The columns, if they are known without running anything: editors ask at any moment.
 known_types <- function(x) {
-  frame <- tryCatch(step_of(x)$frame, millrace_state_error = function(cnd) NULL)
+  frame <- tryCatch(step_of(shadow_of(x))$frame, millrace_error = function(cnd) NULL)
   if (!is.null(frame)) column_types(frame)
 }
 

@@ -21,6 +21,8 @@ declared_types <- function(col_types, tz, call) {
     col_types <- c(col_types$cols, list(.default = col_types$default))
   } else if (is_string(col_types) && !is_named(col_types)) {
     col_types <- strsplit(col_types, "")[[1]]
+  } else if (!is.null(col_types) && !is_vector(col_types)) {
+    col_types <- list(col_types)
   }
   declare <- function(type, name, position) {
     place <- switch(

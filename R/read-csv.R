@@ -82,7 +82,9 @@ mill_read_csv <- function(
     what <- if (nzchar(unknown[[1]])) "Unknown argument {.arg {unknown}}." else "Name each option."
     mill_abort(what, "argument")
   }
-
+  if (!is.null(locale) && !is.list(locale)) {
+    mill_abort("{.arg locale} must come from {.fn readr::locale}.", "argument")
+  }
   check_count(n_max, min = 0)
   options <- csv_options(call)
   declared <- declared_types(col_types, tz, call)

@@ -34,34 +34,27 @@
 #' mill_write_parquet(mtcars, path, partition_by = "cyl")
 #' mill_read_parquet(path) |> dplyr::filter(cyl == 6)
 mill_read_parquet <- function(path, ..., objects = FALSE, id = NULL, con = NULL) {
-  read_files("parquet", path, id, con, objects = objects, dots = check_dots_empty())
+  check_no_dots(...)
+  read_files("parquet", path, id, con, objects = objects)
 }
 
 #' @rdname mill_read_parquet
 #' @export
 mill_read_ipc <- function(path, ..., objects = FALSE, id = NULL, con = NULL) {
-  read_files("ipc", path, id, con, objects = objects, dots = check_dots_empty())
+  check_no_dots(...)
+  read_files("ipc", path, id, con, objects = objects)
 }
 
 #' @rdname mill_read_parquet
 #' @export
 mill_read_json <- function(path, ..., id = NULL, con = NULL) {
-  read_files("json", path, id, con, dots = check_dots_empty())
+  check_no_dots(...)
+  read_files("json", path, id, con)
 }
 
-# `dots` checks the caller's `...`; this `...` goes to the engine.
-read_files <- function(
-  format,
-  path,
-  id,
-  con,
-  ...,
-  objects = FALSE,
-  dots = NULL,
-  call = caller_env()
-) {
+# `...` goes to the engine.
+read_files <- function(format, path, id, con, ..., objects = FALSE, call = caller_env()) {
   con <- connection_or_default(con, call)
-  with_mill_errors(dots, verb_call(call))
   check_flag(objects, call = call)
   if (!is.null(id)) {
     check_text(id, call = call)

@@ -22,6 +22,7 @@
 #'   summarise(mpg = mean(mpg), .by = cyl) |>
 #'   collect()
 as_mill <- function(x, ..., con = NULL) {
+  check_no_dots(...)
   UseMethod("as_mill")
 }
 

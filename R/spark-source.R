@@ -128,7 +128,7 @@ write_part <- function(frame, task, folder, format, keys, options) {
   x <- frame_tbl(require_rows(frame, task))
   path <- paste0(file.path(folder, task$part), "/")
   unlink(path, recursive = TRUE, expand = FALSE)
-  write_files(format, x, path, keys, FALSE, NULL, options, task$call)
+  write_files(format, x, path, keys, FALSE, options, task$call)
   data_frame_frame(
     data_frame(file = list.files(path, recursive = TRUE), part = task$part),
     task$con,

@@ -223,11 +223,6 @@ glimpse.tbl_mill_spark <- function(x, width = NULL, ...) {
   invisible(x)
 }
 
-#' @exportS3Method utils::str
-str.tbl_mill_spark <- function(object, ...) {
-  utils::str(node_of(object)$shadow)
-}
-
 #' @exportS3Method dplyr::explain
 explain.tbl_mill_spark <- function(x, ...) {
   stages <- with_flow(x, explains = TRUE, function(flow) {
@@ -241,9 +236,4 @@ explain.tbl_mill_spark <- function(x, ...) {
   )
   writeLines(c("<millrace plan on Spark>", unlist(lines)))
   invisible(x)
-}
-
-#' @exportS3Method dplyr::show_query
-show_query.tbl_mill_spark <- function(x, ...) {
-  explain.tbl_mill_spark(x)
 }

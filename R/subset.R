@@ -1,4 +1,4 @@
-# Base R's subsetting and assignment, which stay lazy.
+# Base R's subsetting and assignment. What gives a table stays lazy.
 
 #' @export
 `[.tbl_mill` <- function(x, i, j, ..., drop = FALSE) {
@@ -31,7 +31,32 @@ subset_rows <- function(frame, rows) {
 }
 
 #' @export
-`[[<-.tbl_mill` <- function(x, i, value) {
+`$.tbl_mill` <- function(x, name) {
+  if (!name %in% names(x)) {
+    column_abort(name)
+  }
+  dplyr::pull(x, !!name)
+}
+
+#' @export
+`[[.tbl_mill` <- function(x, i, j, ...) {
+  column <- if (missing(j)) i else j
+  # To `pull()`, a negative number counts from the right.
+  if (is.numeric(column)) {
+    check_count(column, arg = if (missing(j)) "i" else "j", call = NULL)
+  }
+  if (missing(j)) {
+    return(dplyr::pull(x, !!column))
+  }
+  check_count(i, call = NULL)
+  with_mill_errors(collect.tbl_mill(x[i, ])[[1, column]], NULL)
+}
+
+#' @export
+`[[<-.tbl_mill` <- function(x, i, j, value) {
+  if (!missing(j)) {
+    return(`[<-.tbl_mill`(x, i, j, value = value))
+  }
   force(i)
   force(value)
   add_step(x, function(frame) {
@@ -43,11 +68,30 @@ subset_rows <- function(frame, rows) {
 
 #' @export
 `$<-.tbl_mill` <- function(x, name, value) {
-  `[[<-.tbl_mill`(x, name, value)
+  `[[<-.tbl_mill`(x, name, value = value)
 }
 
 #' @export
 `[<-.tbl_mill` <- function(x, ..., value) {
   hint <- "Use {.fn mutate} with {.fn if_else}, or {.fn rows_update}."
   mill_abort(c("Can't assign to cells of a lazy table.", i = hint), "argument", call = NULL)
+}
+
+#' @export
+`names<-.tbl_mill` <- function(x, value) {
+  force(value)
+  add_step(x, function(frame) {
+    if (length(value) != length(frame$ids)) {
+      mill_abort("The table needs {length(frame$ids)} name{?s}, not {length(value)}.", "argument")
+    }
+    rename_columns(frame, seq_along(frame$ids), value)
+  })
+}
+
+#' @export
+`dimnames<-.tbl_mill` <- function(x, value) {
+  if (!is.null(value[[1]])) {
+    mill_abort("A lazy table can't have row names.", "argument", call = NULL)
+  }
+  `names<-.tbl_mill`(x, value[[2]])
 }

@@ -29,14 +29,3 @@ name_repairer <- function(repair) {
     vec_as_names(names, repair = repair, repair_arg = "names_repair", call = NULL)
   })
 }
-
-# A verb may be bound many times, but calls a user's function, or speaks, once for the same input.
-remember_last <- function(fn) {
-  last <- NULL
-  function(x) {
-    if (is.null(last) || !identical(last$x, x)) {
-      last <<- list(x = x, value = fn(x))
-    }
-    last$value
-  }
-}

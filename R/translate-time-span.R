@@ -48,7 +48,10 @@ gap_in <- function(gap, units) {
   ir_scalar("/", list(gap, unit_seconds[[units]]), new_duration(units = units))
 }
 
-native("base", "difftime", "scalar", function(.call, time1, time2, units = "auto") {
+native("base", "difftime", "scalar", function(.call, time1, time2, tz = NULL, units = "auto") {
+  if (!is.null(tz)) {
+    decline("it is not native with these arguments")
+  }
   choices <- c("auto", names(unit_seconds))
   units <- constant_choice(choices[pmatch(constant_string(units), choices)], choices)
   gap <- ir_gap(time1, time2)

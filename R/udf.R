@@ -15,9 +15,13 @@
 #' squash <- mill_udf(function(x) x / (1 + abs(x)))
 #' mill_seq(1e12) |> mutate(y = squash(id)) |> head(3)
 mill_udf <- function(.f, ..., .ptype = NULL) {
-  check_dots_empty()
-  .f <- as_closure(.f)
-  structure(.f, ptype = if (!is.null(.ptype)) type_of(.ptype), class = c("mill_udf", "function"))
+  check_no_dots(...)
+  .f <- check_function(.f)
+  if (!is.null(.ptype) && !obj_is_vector(.ptype)) {
+    mill_abort("{.arg .ptype} must be a vector, not {.obj_type_friendly {(.ptype)}}.", "argument")
+  }
+  type <- if (!is.null(.ptype)) type_of(.ptype)
+  structure(as_closure(.f), ptype = type, class = c("mill_udf", "function"))
 }
 
 # Adds a node for the call `expr` to the function `fn`, and returns a name for its column. A call

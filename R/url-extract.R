@@ -15,10 +15,8 @@
 #'
 #' as_mill(data.frame(url = urls)) |> dplyr::count(host = url_extract(url))
 url_extract <- function(x, part = "host") {
-  parts <- c("host", "scheme", "port", "path", "query", "fragment")
-  if (!is_string(part, parts)) {
-    mill_abort("{.arg part} must be one of {.or {.val {parts}}}.", "argument")
-  }
+  check_text(part)
+  check_choice(part, c("host", "scheme", "port", "path", "query", "fragment"))
   if (!is.character(x) && !is.factor(x) && !(is.logical(x) && all(is.na(x)))) {
     mill_abort("{.arg x} must be a character vector, not {.obj_type_friendly {x}}.", "type")
   }

@@ -22,6 +22,7 @@ tally.tbl_mill <- function(x, wt = NULL, sort = FALSE, name = NULL) {
 #' @exportS3Method dplyr::add_count
 add_count.tbl_mill <- function(x, ..., wt = NULL, sort = FALSE, name = NULL) {
   quos <- capture_dots(x, ...)
+  check_no_options(names(quos), ".drop")
   tally <- new_tally(x, enquo(wt), sort, name)
   add_step(x, quos = quos, function(frame) {
     scope <- new_scope(if (length(quos) > 0) group_frame(frame, quos, TRUE) else frame)

@@ -56,18 +56,3 @@ row_test <- function(quo, scope) {
   }
   test
 }
-
-#' @exportS3Method utils::head
-head.tbl_mill <- function(x, n = 6L, ...) {
-  check_count(n, min = -Inf)
-  add_step(x, stops_early = n >= 0, quos = list(quo(!!n)), function(frame) {
-    frame <- keep_columns(regroup(frame))
-    if (n >= 0) {
-      return(add_limit(frame, n))
-    }
-    scope <- new_scope(set_groups(frame))
-    last <- ir_scalar("+", list(ir_count(), n), double())
-    result <- lower_filter(scope, list(ir_scalar("<=", list(ir_position(), last), logical())))
-    set_groups(result, frame$groups, frame$drop, frame$rowwise)
-  })
-}

@@ -9,6 +9,10 @@ group_by.tbl_mill <- function(.data, ..., .add = FALSE, .drop = NULL) {
 }
 
 group_frame <- function(frame, quos, add, drop = NULL) {
+  check_no_options(names(quos), c("add", ".dots"))
+  if (!is.null(drop)) {
+    check_flag(drop, ".drop")
+  }
   keys <- computed_columns(frame, quos)
   set_groups(keys$frame, union(if (add) frame$groups, keys$names), drop %||% frame$drop)
 }

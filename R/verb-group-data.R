@@ -2,7 +2,7 @@
 
 #' @exportS3Method dplyr::group_keys
 group_keys.tbl_mill <- function(.tbl, ...) {
-  with_mill_errors(check_dots_empty0(...), quote(group_keys()))
+  check_no_dots(...)
   with_frame(.tbl, function(frame) {
     if (frame$rowwise) {
       frame_data(frame, frame$ids[frame$groups])
@@ -37,7 +37,7 @@ group_data.tbl_mill <- function(.data) {
 
 #' @exportS3Method dplyr::group_indices
 group_indices.tbl_mill <- function(.data, ...) {
-  with_mill_errors(check_dots_empty0(...), quote(group_indices()))
+  check_no_dots(...)
   dplyr::group_indices(key_columns(.data))
 }
 

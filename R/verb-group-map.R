@@ -177,6 +177,7 @@ group_unless_grouped <- function(.tbl, ..., .call = caller_env()) {
   if (...length() == 0) {
     return(.tbl)
   }
+  check_no_options(...names(), "keep", .call)
   frame <- schema_of(.tbl)
   if (is_grouped(frame) || frame$rowwise) {
     message <- "`...` is ignored, because the table has groups already."

@@ -19,9 +19,6 @@
 #' rows, such as `relationship` and `unmatched`, is checked when the query runs, on the rows that
 #' it reads. Those errors and warnings have dplyr's classes.
 #'
-#' After an outer join, a missing value from a native `quantile()` has no name, where dplyr's keeps
-#' its `"50%"`.
-#'
 #' @name mill-joins
 #' @seealso [mill_bind_rows()]
 #' @examples
@@ -49,9 +46,10 @@ mutating_join <- function(label, keeps) {
     relationship = NULL
   ) {
     call <- verb_call(current_env())
-    with_mill_errors(check_dots_empty0(...), call)
+    check_no_dots(...)
     check_suffix(suffix)
     na_matches <- check_choice(na_matches, c("na", "never")) == "na"
+    check_text(multiple)
     check_choice(multiple, c("all", "any", "first", "last", "error", "warning"))
     faults <- c(unmatched_faults(unmatched, keeps), relationship_faults(relationship, multiple))
     warns <- is.null(relationship) && is_users_code(caller_env())
@@ -126,7 +124,7 @@ full_join.tbl_mill <- mutating_join("full join", c("matched", "x", "y"))
 
 #' @exportS3Method dplyr::cross_join
 cross_join.tbl_mill <- function(x, y, ..., copy = FALSE, suffix = c(".x", ".y")) {
-  with_mill_errors(check_dots_empty0(...), quote(cross_join()))
+  check_no_dots(...)
   check_suffix(suffix)
   add_step(x, others = list(second_table(y, x)), function(x, y) {
     names <- joined_names(names(x$ids), names(y$ids), equality_by(character()), FALSE, suffix)
@@ -136,7 +134,7 @@ cross_join.tbl_mill <- function(x, y, ..., copy = FALSE, suffix = c(".x", ".y"))
 
 filtering_join <- function(label, keeps) {
   function(x, y, by = NULL, copy = FALSE, ..., na_matches = c("na", "never")) {
-    with_mill_errors(check_dots_empty0(...), verb_call(current_env()))
+    check_no_dots(...)
     na_matches <- check_choice(na_matches, c("na", "never")) == "na"
     resolve <- by_resolver(by)
     add_step(x, others = list(second_table(y, x)), function(x, y) {

@@ -35,10 +35,7 @@ mutate.tbl_mill <- function(
 #' @exportS3Method dplyr::transmute
 transmute.tbl_mill <- function(.data, ...) {
   quos <- capture_dots(.data, ...)
-  options <- intersect(names(quos), c(".keep", ".before", ".after"))
-  if (length(options) > 0) {
-    mill_abort("The {.arg {options}} argument{?s} {?is/are} not supported.", "argument")
-  }
+  check_no_options(names(quos), c(".keep", ".before", ".after"))
   add_step(.data, quos = quos, function(frame) {
     scope <- new_scope(frame)
     made <- mutate_columns(scope, quos)

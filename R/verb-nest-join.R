@@ -13,7 +13,7 @@ nest_join.tbl_mill <- function(
   unmatched = "drop"
 ) {
   name <- name %||% as_label(enexpr(y))
-  with_mill_errors(check_dots_empty0(...), quote(nest_join()))
+  check_no_dots(...)
   check_text(name)
   na_matches <- check_choice(na_matches, c("na", "never")) == "na"
   keeps <- c("matched", "x")

@@ -23,7 +23,7 @@ pivot_wider.tbl_mill <- function(
   if (missing(id_cols) && ...length() == 1 && !is_named(enquos(...))) {
     quos$ids <- enquos(...)[[1]]
   } else {
-    with_mill_errors(check_dots_empty0(...), quote(pivot_wider()))
+    check_no_dots(...)
   }
   quos <- capture_all(quos, data)
   check_flag(id_expand)

@@ -3,7 +3,7 @@
 # `edit` takes the two frames, the names of the keys, and the verb's call.
 rows_step <- function(x, y, by, in_place, edit, ..., .keyed = TRUE, .call = caller_env()) {
   call <- verb_call(.call)
-  with_mill_errors(check_dots_empty0(...), call)
+  check_no_dots(..., .call = call)
   if (isTRUE(in_place)) {
     hint <- 'To replace a named table, use {.code compute(x, "name")}.'
     mill_abort(c("{.arg in_place} must be {.code FALSE}.", i = hint), "argument", call = call)

@@ -10,7 +10,7 @@ slice_sample.tbl_mill <- function(
   weight_by = NULL,
   replace = FALSE
 ) {
-  with_mill_errors(check_dots_empty0(...), quote(slice_sample()))
+  check_no_dots(...)
   size <- slice_size(n, prop, outsize = replace)
   sample_step(.data, list(weight = enquo(weight_by)), enquo(by), function(values, rows) {
     if (!is.null(values$weight)) {

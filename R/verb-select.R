@@ -36,17 +36,6 @@ select.tbl_mill <- function(.data, ...) {
   })
 }
 
-# A verb may be bound many times, but speaks once.
-inform_once <- function() {
-  told <- FALSE
-  function(message) {
-    if (!told) {
-      told <<- TRUE
-      inform(message)
-    }
-  }
-}
-
 #' @exportS3Method dplyr::rename
 rename.tbl_mill <- function(.data, ...) {
   quos <- capture_dots(.data, ...)
@@ -64,26 +53,18 @@ rename_columns <- function(frame, positions, names) {
 #' @exportS3Method dplyr::rename_with
 rename_with.tbl_mill <- function(.data, .fn, .cols = tidyselect::everything(), ...) {
   cols <- capture(enquo(.cols), .data)
-  .fn <- as_function(.fn)
+  .fn <- check_function(.fn)
   args <- list2(...)
-  old <- new <- NULL
+  rename <- remember_last(function(old) exec(.fn, old, !!!args))
   add_step(.data, function(frame) {
     chosen <- select_columns(frame, cols, allow_rename = FALSE)
-    if (!identical(old, names(frame$ids)[chosen$positions])) {
-      old <<- names(frame$ids)[chosen$positions]
-      new <<- exec(.fn, old, !!!args)
-    }
+    old <- names(frame$ids)[chosen$positions]
+    new <- rename(old)
     if (!is.character(new) || length(new) != length(old)) {
       mill_abort("{.arg .fn} must return {length(old)} name{?s}.", "argument")
     }
     rename_columns(chosen$frame, chosen$positions, new)
   })
-}
-
-#' @export
-`names<-.tbl_mill` <- function(x, value) {
-  force(value)
-  add_step(x, function(frame) rename_columns(frame, seq_along(frame$ids), value))
 }
 
 #' @exportS3Method dplyr::relocate

@@ -3,7 +3,7 @@
 # `combine` takes the sides of the two tables, which offer all their columns in like types.
 # Columns keep the attributes of `x` if the result has only its `own` rows.
 set_step <- function(x, y, combine, ..., .own = FALSE, call = caller_env()) {
-  with_mill_errors(check_dots_empty0(...), verb_call(call))
+  check_no_dots(..., .call = call)
   add_step(x, others = list(second_table(y, x, call = call)), call = call, function(x, y) {
     check_same_columns(names(x$ids), names(y$ids))
     sides <- new_sides(list(x, y), list(x$ids, y$ids[names(x$ids)]))

@@ -141,7 +141,7 @@ ir_arith <- function(fn, ...) {
 
 #' @exportS3Method dplyr::slice_head
 slice_head.tbl_mill <- function(.data, ..., n, prop, by = NULL) {
-  with_mill_errors(check_dots_empty0(...), quote(slice_head()))
+  check_no_dots(...)
   size <- slice_size(n, prop)
   by <- enquo(by)
   early <- !is.null(size$n) && quo_is_null(by) && length(step_of(.data)$frame$groups) == 0
@@ -150,17 +150,9 @@ slice_head.tbl_mill <- function(.data, ..., n, prop, by = NULL) {
 
 #' @exportS3Method dplyr::slice_tail
 slice_tail.tbl_mill <- function(.data, ..., n, prop, by = NULL) {
-  with_mill_errors(check_dots_empty0(...), quote(slice_tail()))
+  check_no_dots(...)
   size <- slice_size(n, prop)
   slice_step(.data, function(scope) slice_end(scope, size, TRUE), enquo(by))
-}
-
-#' @exportS3Method utils::tail
-tail.tbl_mill <- function(x, n = 6L, ...) {
-  size <- slice_size(n)
-  add_step(x, quos = list(quo(!!n)), function(frame) {
-    without_groups(regroup(frame), function(scope) slice_end(scope, size, TRUE))
-  })
 }
 
 slice_end <- function(scope, size, last) {
@@ -182,7 +174,7 @@ slice_end <- function(scope, size, last) {
 
 ranked_slicer <- function(descending) {
   function(.data, order_by, ..., n, prop, by = NULL, with_ties = TRUE, na_rm = FALSE) {
-    with_mill_errors(check_dots_empty0(...), verb_call(current_env()))
+    check_no_dots(...)
     size <- slice_size(n, prop)
     rule <- list(size = size, descending = descending, ties = with_ties, na_rm = na_rm)
     quo <- capture(enquo(order_by), .data)

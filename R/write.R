@@ -57,13 +57,15 @@ mill_write_parquet <- function(
 ) {
   codecs <- c("snappy", "zstd", "gzip", "uncompressed")
   options <- list(compression = check_choice(compression, codecs))
-  write_files("parquet", x, path, partition_by, overwrite, check_dots_empty(), options)
+  check_no_dots(...)
+  write_files("parquet", x, path, partition_by, overwrite, options)
 }
 
 #' @rdname mill_write_parquet
 #' @export
 mill_write_ipc <- function(x, path, partition_by = NULL, overwrite = FALSE, ...) {
-  write_files("ipc", x, path, partition_by, overwrite, check_dots_empty())
+  check_no_dots(...)
+  write_files("ipc", x, path, partition_by, overwrite)
 }
 
 #' @rdname mill_write_parquet
@@ -101,27 +103,18 @@ mill_write_csv <- function(
     eol = check_choice(eol, c("\n", "\r\n")),
     escape_formulas = escape_formulas
   )
-  write_files("csv", x, path, partition_by, overwrite, check_dots_empty(), options)
+  check_no_dots(...)
+  write_files("csv", x, path, partition_by, overwrite, options)
 }
 
 #' @rdname mill_write_parquet
 #' @export
 mill_write_json <- function(x, path, partition_by = NULL, overwrite = FALSE, ...) {
-  write_files("json", x, path, partition_by, overwrite, check_dots_empty())
+  check_no_dots(...)
+  write_files("json", x, path, partition_by, overwrite)
 }
 
-# `dots` checks the caller's `...`.
-write_files <- function(
-  format,
-  x,
-  path,
-  keys,
-  overwrite,
-  dots,
-  options = NULL,
-  call = caller_env()
-) {
-  with_mill_errors(dots, verb_call(call))
+write_files <- function(format, x, path, keys, overwrite, options = NULL, call = caller_env()) {
   check_text(path, call = call)
   check_flag(overwrite, call = call)
   keys <- with_mill_errors(keys, verb_call(call))

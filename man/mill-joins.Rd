@@ -21,9 +21,6 @@ where another condition follows a \code{closest()} must a part of \code{y} fit i
 A misspelt key, or keys of incompatible types, are an error at the verb. What depends on the
 rows, such as \code{relationship} and \code{unmatched}, is checked when the query runs, on the rows that
 it reads. Those errors and warnings have dplyr's classes.
-
-After an outer join, a missing value from a native \code{quantile()} has no name, where dplyr's keeps
-its \code{"50\%"}.
 }
 \examples{
 library(dplyr)

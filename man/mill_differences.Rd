@@ -18,11 +18,15 @@ That includes what \code{mutate()} would compute for a group of no rows.
 yours reads from outside itself, or an expression from an environment, is read when the query
 runs. Random numbers are drawn then too.
 \item Each distinct warning is given once in a query. Messages are not worded as dplyr's are.
-\item \code{nrow()} is \code{NA} where finding it would mean reading files or calling your functions.
+\item \code{nrow()} is \code{NA} where finding it would mean reading files or calling your functions. \code{length()}
+is \code{NA} while only running the query would tell its columns; \code{ncol()} runs it.
 }
 }
 
 \section{Functions that need a data frame}{
+
+\code{summary()}, \code{View()}, \code{lapply()}, \code{with()}, \code{split()}, \code{unique()}, \code{duplicated()}, \code{is.na()},
+\code{na.omit()}, \code{as.matrix()}, \code{rbind()} and \code{cbind()} collect the table, so it must fit in memory.
 
 A lazy table is not a data frame, so a function that is not generic may refuse it or misread it.
 Give such a function \code{collect(x)}, or use what this table suggests.\tabular{ll}{
@@ -31,7 +35,7 @@ Give such a function \code{collect(x)}, or use what this table suggests.\tabular
    \code{bind_cols()} \tab \code{mutate(x, z = y$z)} \cr
    \code{first()}, \code{last()}, \code{nth()} of a table \tab \code{\link[dplyr:slice]{dplyr::slice()}} \cr
    \code{n_distinct()} of a table \tab \code{count(distinct(x))} \cr
-   \code{length()}, \code{lapply()}, \code{summary()} \tab \code{ncol()}, or \code{summarise()} with \code{across()} \cr
+   \code{subset()}, \code{complete.cases()} \tab \code{\link[dplyr:filter]{dplyr::filter()}}, \code{tidyr::drop_na()} \cr
    \code{all_equal()}, \code{new_grouped_df()}, \code{rownames_to_column()} \tab \code{collect()} first \cr
 }
 }
@@ -50,6 +54,8 @@ first results. A wider type that comes later is an error.
 column, on no rows; \code{unnest()} of a rowwise key; and \code{replace_na()} of a rowwise key, after
 which tidyr's groups are stale.
 \item \code{x[i, ]} is an error if \code{i} has missing values or rows past the end, and so is \verb{x[i, j] <-}.
+So are \code{x$name} and \code{x[["name"]]} if there is no such column.
+\item \code{head()} and \code{tail()} take a number of rows, but not of columns.
 \item If a rowwise table turns out to have no rows, \code{min()} and \code{max()} of its cells do not warn, and
 integers stay integers.
 }
@@ -75,6 +81,8 @@ out \code{NA} in every row, which would have left it logical.
 \item Text comes back in UTF-8. Text marked as \code{"bytes"} can be a key, where dplyr fails.
 \item Time zones follow the system's database, even where R has a copy of its own.
 \item A join on a logical key that is all \code{NA} works even if no row is left, where dplyr fails.
+\item After an outer join, a missing value from a native \code{quantile()} has no name, where dplyr's
+keeps its \code{"50\%"}.
 \item Where arithmetic combines \code{NA} with \code{NaN}, either may result, as in R itself.
 }
 }

@@ -26,3 +26,17 @@ test_that("native_only names the expression that needs R, in any verb", {
   }
   expect_error(mutate(table, pnorm(x) + 1), "pnorm", class = "millrace_native_error")
 })
+
+test_that("a translation takes unnamed arguments in the order of R's own function", {
+  before_dots <- \(names) names[cumsum(names == "...") == 0]
+  is_misordered <- function(entry) {
+    own <- before_dots(names(formals(entry$translate))[-1])
+    fn <- args(get(entry$name, asNamespace(entry$package)))
+    real <- if (!is.null(fn)) before_dots(names(formals(fn)))
+    both <- seq_len(min(length(own), length(real)))
+    any(own[both] != real[both])
+  }
+  entries <- Filter(\(x) rlang::is_installed(x$package), unlist(as.list(registry), FALSE))
+  expect_identical(names(Filter(is_misordered, entries)), character())
+  expect_parity(\(df) mutate(df, y = difftime(d, d - 30, "weeks")), mixed)
+})

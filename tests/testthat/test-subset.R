@@ -20,3 +20,19 @@ test_that("a column can be set or dropped by assignment", {
   expect_parity(\(df) `$<-`(df, "a", 1:3), scores, fails = TRUE)
   expect_error(`[<-`(as_mill(scores), 1, 1, value = 0), class = "millrace_argument_error")
 })
+
+test_that("`[[` takes a column or a cell, as on a tibble", {
+  expect_parity(\(df) list(df[[2]], df[["x"]], df[[2, "i"]], df[[3, 1]]), group_by(mixed, g))
+  expect_parity(\(df) list(df[[3, "list"]], df[[2, "matrix"]]), exotic)
+  expect_parity(\(df) df[[-1]], mixed, fails = TRUE)
+  expect_parity(\(df) df[[-1, 1]], mixed, fails = TRUE)
+  expect_parity(\(df) df[[1, 9]], mixed, fails = TRUE)
+  table <- as_mill(mixed)
+  expect_error(table[[1, 1]] <- "a", class = "millrace_argument_error")
+})
+
+test_that("names are set for all columns at once", {
+  expect_parity(\(df) `colnames<-`(df, letters[1:6]), group_by(mixed, f))
+  expect_error(setNames(as_mill(mixed), letters), "6 names", class = "millrace_argument_error")
+  expect_error(`rownames<-`(as_mill(mixed), letters[1:7]), class = "millrace_argument_error")
+})

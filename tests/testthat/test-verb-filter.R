@@ -27,11 +27,3 @@ test_that("a bad condition is an error", {
   expect_parity(\(df) filter(df, c(TRUE, FALSE)), mixed, fails = TRUE)
   expect_parity(\(df) filter(df, g = "a"), mixed, fails = TRUE)
 })
-
-test_that("head() matches, and stops its source", {
-  for (n in c(0, 3, 100, -2)) {
-    expect_parity(\(df) head(df, n), mixed, native = TRUE)
-  }
-  expect_parity(\(df) df |> group_by(g) |> head(2), mixed, native = TRUE)
-  expect_equal(mill_seq(1e12) |> filter(id %% 5 == 0) |> head(3) |> pull(), c(5, 10, 15))
-})
