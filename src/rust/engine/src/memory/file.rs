@@ -133,7 +133,8 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let file = SpillFile::current(dir.path()).unwrap();
         assert_eq!([file.append(&[b"ab", b"c"]), file.append(&[b"d"])], [Ok(0), Ok(3)]);
-        assert_eq!(dir.path().read_dir().unwrap().count(), 0);
+        // On Windows it has one until it closes.
+        assert_eq!(dir.path().read_dir().unwrap().count(), usize::from(cfg!(windows)));
         drop(file);
         assert!(CURRENT.with_borrow(Weak::upgrade).is_none());
     }

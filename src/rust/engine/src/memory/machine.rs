@@ -6,6 +6,23 @@ use std::path::Path;
 /// For systems that do not say.
 const ASSUMED: usize = 8 << 30;
 
+#[cfg(unix)]
+fn installed() -> Option<usize> {
+    // SAFETY: `sysconf()` takes no pointer, and gives -1 for what it does not know.
+    let ask = |name| usize::try_from(unsafe { libc::sysconf(name) }).ok();
+    Some(ask(libc::_SC_PHYS_PAGES)?.saturating_mul(ask(libc::_SC_PAGESIZE)?))
+}
+
+#[cfg(windows)]
+fn installed() -> Option<usize> {
+    use windows_sys::Win32::System::SystemInformation::{GlobalMemoryStatusEx, MEMORYSTATUSEX};
+    let mut status =
+        MEMORYSTATUSEX { dwLength: size_of::<MEMORYSTATUSEX>() as u32, ..Default::default() };
+    // SAFETY: it writes only to the struct, which says its own size.
+    let known = unsafe { GlobalMemoryStatusEx(&mut status) } != 0;
+    usize::try_from(status.ullTotalPhys).ok().filter(|_| known)
+}
+
 /// The number that follows `label` at the start of a line.
 fn number_after(path: &Path, label: &str) -> Option<usize> {
     let text = std::fs::read_to_string(path).ok()?;
@@ -30,12 +47,13 @@ fn container_limits(root: &Path) -> Vec<usize> {
     limits
 }
 
+/// Only Linux has these files. In some containers its `meminfo` shows less than is installed.
 fn allowed_under(root: &Path) -> usize {
     let physical = number_after(&root.join("proc/meminfo"), "MemTotal:").map(|kb| kb * 1024);
     // Much of an address space is reserved and never used.
     let addressable = number_after(&root.join("proc/self/limits"), "Max address space");
     let limits = container_limits(root).into_iter().chain(addressable.map(|bytes| bytes / 2));
-    limits.fold(physical.unwrap_or(ASSUMED), usize::min)
+    limits.fold(physical.or_else(installed).unwrap_or(ASSUMED), usize::min)
 }
 
 /// The budget when the user sets none. The rest is for the host, and for batches in flight.
@@ -56,7 +74,8 @@ mod tests {
             std::fs::write(path, text).unwrap();
             allowed_under(root.path())
         };
-        assert_eq!(allowed_with("proc/self/cgroup", "4:memory:/old\n0::/a/b\n"), ASSUMED);
+        let unlimited = allowed_with("proc/self/cgroup", "4:memory:/old\n0::/a/b\n");
+        assert!(Some(unlimited) == installed() && unlimited > 1 << 26);
         assert_eq!(allowed_with("proc/meminfo", "MemTotal:   9 kB\n"), 9216);
         assert_eq!(allowed_with("sys/fs/cgroup/a/b/memory.max", "max\n"), 9216);
         assert_eq!(allowed_with("sys/fs/cgroup/a/memory.max", "5000\n"), 5000);

@@ -31,7 +31,7 @@ impl Pass {
         Ok(batch)
     }
 
-    /// Folds a batch to which the host has added the roots of the weights, and the working response.
+    /// Folds a batch to which the host has added the weights' roots and the working response.
     pub fn fold_weighted(&self, batch: &Batch) -> Result<Folded> {
         let mut folded = self.empty();
         if self.review.is_none() && batch.rows() > 0 {
