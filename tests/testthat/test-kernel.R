@@ -32,6 +32,16 @@ test_that("a query finds its kernel after the library was unloaded", {
   expect_identical(pull(result), c(1, 1, 1, 1, NA))
 })
 
+test_that("a stored result outlives the kernel's library", {
+  clamp <- mill_kernel("clamp", most = 2)
+  result <- compute(mutate(as_mill(tibble(x = c(1, 2, 3))), y = clamp(x)))
+  dyn.unload(path)
+  expect_identical(pull(result), c(1, 2, 2))
+  rm(result)
+  gc()
+  dyn.load(path)
+})
+
 test_that("mistakes and failures name their cause", {
   clamp <- mill_kernel("clamp", most = 1)
   failing <- mutate(lazy, y = clamp(x, -1))

@@ -159,6 +159,37 @@ test_that("a cut file is named, and no damage crashes R", {
   }
 })
 
+test_that("a Parquet schema of any depth is read or refused", {
+  # A footer of no rows, whose column `a` is in so many structs.
+  nested <- function(levels) {
+    varint <- function(n) if (n < 128) n else c(n %% 128 + 128, varint(n %/% 128))
+    groups <- rep(c(0x35, 2, 0x18, 1, 97, 0x15, 2, 0), levels + 1)
+    schema <- c(0x19, 0xfc, varint(levels + 2), groups, 0x15, 2, 0x25, 2, 0x18, 1, 97, 0)
+    footer <- as.raw(c(0x15, 2, schema, 0x16, 0, 0x19, 0x0c, 0))
+    size <- writeBin(length(footer), raw(), endian = "little")
+    collect(mill_read_parquet(local_file("PAR1", footer, size, "PAR1")))
+  }
+  expect_named(nested(32), "a")
+  for (levels in c(33, 2e5)) {
+    expect_file_error(nested(levels), "`a` is nested more than 32", class = "millrace_limit_error")
+  }
+})
+
+test_that("JSON arrays whose objects all have other keys are refused before they fill memory", {
+  line <- function(keys) c('{"a":[', toString(sprintf('{"k%d":1}', seq_len(keys))), "]}\n")
+  result <- collect(mill_read_json(local_file(line(3), line(2))))
+  expect_identical(result$a[[2]], tibble(k1 = c(1L, NA), k2 = c(NA, 1L), k3 = NA_integer_))
+  path <- local_file(line(7100))
+  expect_file_error(collect(mill_read_json(path)), "7100 keys", class = "millrace_limit_error")
+})
+
+test_that("an infinite date stays so among another file's times", {
+  paths <- file.path(local_folder(), c("a.parquet", "b.parquet"))
+  mill_write_parquet(as_mill(tibble(x = .Date(c(-Inf, 1, NA, Inf)))), paths[[1]])
+  mill_write_parquet(as_mill(tibble(x = .POSIXct(5, "UTC"))), paths[[2]])
+  expect_identical(pull(mill_read_parquet(paths)), .POSIXct(c(-Inf, 86400, NA, Inf, 5), "UTC"))
+})
+
 test_that("a file that has changed is not read with its old columns", {
   path <- local_file("a\n1\n")
   table <- mill_read_csv(path)

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use extendr_api::SEXP;
 use extendr_api::prelude::*;
 use millrace_engine::functions::foreign::Kernel;
-use millrace_engine::io::from_arrow::type_of;
+use millrace_engine::io::arrow_types::type_of;
 use millrace_engine::spec::Spec;
 
 use crate::session::entry;

@@ -19,7 +19,8 @@ pub fn parse(object: &Robj) -> Result<Spec> {
         Rtype::Null => Spec::Null,
         Rtype::Function => Spec::Callback(Rc::new(Closure(object.clone()))),
         Rtype::ExternalPtr => {
-            let lost = "This lazy table was made in another R session. To keep one, save `collect()` of it.";
+            let lost = "This lazy table was made in another R session. \
+                To keep one, save `collect()` of it.";
             let handle = <&ExternalPtr<Spec>>::try_from(object).and_then(ExternalPtr::try_addr);
             handle.map_err(|_| Error::user("state", lost))?.clone()
         }

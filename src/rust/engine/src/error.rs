@@ -5,6 +5,12 @@ use std::fmt;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
+/// The items, or else the error.
+pub fn spread<T>(items: Result<impl Iterator<Item = T>>) -> impl Iterator<Item = Result<T>> {
+    let (items, error) = items.map_or_else(|e| (None, Some(e)), |all| (Some(all), None));
+    items.into_iter().flatten().map(Ok).chain(error.map(Err))
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub enum Error {
     /// A fault in the user's data or request. R raises it as `millrace_<class>_error`.

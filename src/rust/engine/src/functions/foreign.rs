@@ -11,7 +11,9 @@ use super::scalar::rows_of;
 use super::{Entry, Scalar};
 use crate::data::{Column, NA_INT, NO_ROW, is_na_real};
 use crate::error::{Error, Result};
-use crate::io::from_arrow::{column_of, type_of};
+use crate::io::arrow_types::type_of;
+use crate::io::from_arrow::column_of;
+use crate::map_cells;
 use crate::spec::Spec;
 
 pub const FUNCTIONS: &[Entry<Scalar>] = &[("foreign", foreign)];
@@ -104,11 +106,13 @@ impl Kernel {
         if out.is_released() || out.len() != rows || out.num_buffers() != buffers {
             return Err(self.failure("its result is no array of the declared type and length."));
         }
-        // SAFETY: the kernel promises an array of its declared type, whose contents are checked next.
+        // SAFETY: the kernel promises an array of its declared type. Its contents are checked.
         let data = unsafe { from_ffi_and_data_type(out, self.result.clone()) };
         let data = data.and_then(|data| data.validate_full().map(|()| data));
         let array = make_array(data.map_err(|error| self.failure(error))?);
-        column_of(&array, &type_of(&self.result, &mut || None)).map_err(|why| self.failure(why))
+        let column = column_of(&array, &type_of(&self.result, &mut || None));
+        // A copy, because only the kernel's library can free the array, and it may be unloaded.
+        Ok(map_cells!(&column.map_err(|why| self.failure(why))?, |cells| cells.to_vec().into()))
     }
 
     /// Calls the kernel on the rows that have no null. The others are null.
@@ -145,6 +149,7 @@ fn nulls(column: &Column) -> Vec<bool> {
     }
 }
 
+/// A copy with zeros under its nulls, so that a kernel may compute with any of its values.
 fn array(column: &Column, data_type: &DataType) -> Result<ArrayRef> {
     let integers = || Ok(column.cells::<i32>()?.iter().map(|&x| (x != NA_INT).then_some(x)));
     Ok(match data_type {

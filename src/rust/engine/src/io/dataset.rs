@@ -11,7 +11,7 @@ use super::file::{Field, Header, Location, Opened, Reader};
 use super::types::RType;
 use super::{MOST_COLUMNS, MOST_DEPTH, csv, hive, ipc, json, parquet};
 use crate::data::{Batch, Column};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, spread};
 use crate::exec::task::warn;
 use crate::exec::{Context, Job};
 use crate::spec::Spec;
@@ -52,6 +52,12 @@ struct Paths {
     id: Option<(String, Column)>,
 }
 
+impl Paths {
+    fn are_partitioned(&self) -> bool {
+        self.folders.iter().any(|folder| folder.contains('='))
+    }
+}
+
 /// Columns by name, in the order in which they first appear.
 #[derive(Default)]
 struct Union {
@@ -63,7 +69,7 @@ impl Union {
     fn add(&mut self, fields: Vec<Field>, location: &Location, or_text: bool) -> Result<()> {
         for field in fields {
             if field.r_type.depth() > MOST_DEPTH {
-                return Err(too_deep(location, &field.name));
+                return Err(location.too_deep(&field.name));
             }
             let Some(known) = self.positions.get(&field.name).map(|&at| &mut self.fields[at])
             else {
@@ -90,19 +96,10 @@ impl Union {
             }
         }
         if self.fields.iter().map(|field| field.r_type.width()).sum::<usize>() > MOST_COLUMNS {
-            return Err(too_wide(location));
+            return Err(location.too_wide());
         }
         Ok(())
     }
-}
-
-pub(super) fn too_deep(location: &Location, name: &str) -> Error {
-    let cause = format!("column `{name}` is nested more than {MOST_DEPTH} levels deep.");
-    location.blame(Error::user("limit", cause), "")
-}
-
-pub(super) fn too_wide(location: &Location) -> Error {
-    location.blame(Error::user("limit", format!("it has more than {MOST_COLUMNS} columns.")), "")
 }
 
 type Opener = Arc<dyn Fn(Location) -> Result<Opened> + Send + Sync>;
@@ -132,8 +129,8 @@ fn checked(location: &Location, opened: Opened) -> Result<Opened> {
 impl Dataset {
     pub fn open(spec: &Spec, context: &Context) -> Result<Self> {
         let (paths, format) = (spec.get("paths").strings()?, spec.get("format").str()?.to_owned());
-        let folders = spec.get("folders").strings()?;
-        let partitioned = folders.iter().any(|folder| folder.contains('='));
+        let id = spec.get("id").str().ok().map(str::to_owned).zip(spec.get("labels").column().ok());
+        let origins = Paths { folders: spec.get("folders").strings()?, id };
         let open = opener(spec, paths.len())?;
         let jobs = paths.into_iter().map(|path| {
             let open = open.clone();
@@ -149,7 +146,7 @@ impl Dataset {
             let (location, opened) = result?;
             let (reader, header) = match opened {
                 Ok((reader, header)) => (Ok(reader), header),
-                Err(error) if partitioned => (Err(error), Header::default()),
+                Err(error) if origins.are_partitioned() => (Err(error), Header::default()),
                 Err(error) => return Err(error),
             };
             union.add(header.fields, &location, format == "json")?;
@@ -171,15 +168,7 @@ impl Dataset {
             columns: Vec::new(),
             keys: Batch::default(),
             unread: RefCell::default(),
-            paths: Paths {
-                folders,
-                id: spec
-                    .get("id")
-                    .str()
-                    .ok()
-                    .map(str::to_owned)
-                    .zip(spec.get("labels").column().ok()),
-            },
+            paths: origins,
             note: note.filter(Value::is_object).unwrap_or(spec.get("note").json()?),
             remarks,
         };
@@ -189,7 +178,7 @@ impl Dataset {
     /// The same files, with the types that all their rows show.
     pub fn survey(&self, context: &Context) -> Result<Dataset> {
         let (mut union, mut files) = (Union::default(), self.files.clone());
-        let stored = (0_u32..).zip(&self.columns).filter(|(at, _)| self.keys.get(*at).is_err());
+        let stored = (0_u32..).zip(&self.columns).filter(|(at, _)| self.keys.find(*at).is_none());
         union.add(
             stored.map(|(_, field)| Field::clone(field)).collect(),
             &files[0].location,
@@ -199,10 +188,9 @@ impl Dataset {
         let jobs = guessed.flat_map(|(at, file)| {
             let survey =
                 file.reader.clone().and_then(|reader| reader.survey(context.settings.batch_rows));
-            let jobs = survey.unwrap_or_else(|error| Box::new(std::iter::once(Err(error))));
-            jobs.map(move |job| {
+            spread(survey).map(move |job| {
                 let location = file.location.clone();
-                Ok(Box::new(move || Ok((at, location.decoding(|| job?()))))
+                Ok(Box::new(move || Ok((at, location.decoding(|| job??()))))
                     as Job<(usize, Result<Vec<Field>>)>)
             })
         });
@@ -211,9 +199,7 @@ impl Dataset {
                 (at, Ok(fields)) => {
                     union.add(fields, &files[at].location, self.format == "json")?
                 }
-                (_, Err(error)) if self.paths.folders.iter().all(|x| !x.contains('=')) => {
-                    return Err(error);
-                }
+                (_, Err(error)) if !self.paths.are_partitioned() => return Err(error),
                 (at, Err(error)) => files[at].reader = files[at].reader.clone().and(Err(error)),
             }
         }

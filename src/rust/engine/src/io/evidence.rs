@@ -235,7 +235,8 @@ impl Evidence {
         }
         let stray = self.stray.as_ref().filter(|_| self.typed > self.strays && !self.is_text())?;
         Some(format!(
-            "Column `{name}` is text because of {stray}. If that is a missing value, add it to `na`."
+            "Column `{name}` is text because of {stray}. \
+             If that is a missing value, add it to `na`."
         ))
     }
 }

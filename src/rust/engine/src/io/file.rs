@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use super::from_arrow::Converter;
 use super::types::RType;
+use super::{MOST_COLUMNS, MOST_DEPTH};
 use crate::data::{Batch, Id};
 use crate::error::{Error, Result};
 use crate::exec::{Emit, Job};
@@ -115,6 +116,15 @@ impl Location {
 
     pub fn error(&self, cause: impl Display) -> Error {
         self.blame(Error::user("file", cause.to_string()), "")
+    }
+
+    pub fn too_deep(&self, name: &str) -> Error {
+        let cause = format!("column `{name}` is nested more than {MOST_DEPTH} levels deep.");
+        self.blame(Error::user("limit", cause), "")
+    }
+
+    pub fn too_wide(&self) -> Error {
+        self.blame(Error::user("limit", format!("it has more than {MOST_COLUMNS} columns.")), "")
     }
 
     /// Puts the file, and a `place` in it, before the cause of an error.

@@ -1,4 +1,4 @@
-//! Which R type each Arrow type becomes, and the conversion of its arrays.
+//! Arrow arrays as columns of given R types.
 
 use std::ops::Range;
 
@@ -13,92 +13,12 @@ use super::types::{RType, factor_codes, misfit};
 use crate::data::{Cell, Column, NA_INT, Values};
 use crate::error::{Error, Result};
 use crate::exec::task::warn;
-
-/// The least and greatest of some whole numbers, if they are known.
-pub type Span = Option<(i128, i128)>;
-
-/// Whole numbers get the narrowest type that holds them: `span` is asked about each leaf in turn.
-/// A factor's levels are left for the caller to find.
-pub fn type_of(data_type: &DataType, span: &mut dyn FnMut() -> Span) -> RType {
-    match data_type {
-        DataType::Dictionary(_, values) => match inner_type_of(values, span) {
-            RType::Character => RType::Factor { levels: Vec::new(), ordered: false },
-            other => other,
-        },
-        _ => inner_type_of(data_type, span),
-    }
-}
-
-fn inner_type_of(data_type: &DataType, span: &mut dyn FnMut() -> Span) -> RType {
-    use DataType::*;
-    let leaf = match data_type {
-        Dictionary(_, values) => return inner_type_of(values, span),
-        List(item) | LargeList(item) | FixedSizeList(item, _) | Map(item, _) => {
-            return RType::List(Box::new(inner_type_of(item.data_type(), span)));
-        }
-        Struct(fields) => {
-            let fields =
-                fields.iter().map(|x| (x.name().clone(), inner_type_of(x.data_type(), span)));
-            return RType::Struct(fields.collect());
-        }
-        _ => span(),
-    };
-    let within = |most: i64| leaf.map(|(a, b)| a >= -i128::from(most) && b <= most.into());
-    match data_type {
-        Null => RType::Null,
-        Boolean => RType::Logical,
-        Int32 if within(i32::MAX.into()) == Some(false) => RType::Double,
-        Int8 | Int16 | Int32 | UInt8 | UInt16 => RType::Integer,
-        Int64 | UInt32 | UInt64 if within(i32::MAX.into()) == Some(true) => RType::Integer,
-        Int64 if within(i64::MAX) != Some(false) => RType::Integer64,
-        UInt64 if within(i64::MAX) == Some(true) => RType::Integer64,
-        Int64 | UInt32 | UInt64 | Float16 | Float32 | Float64 => RType::Double,
-        Decimal32(..) | Decimal64(..) | Decimal128(..) | Decimal256(..) => RType::Double,
-        Utf8 | LargeUtf8 | Utf8View => RType::Character,
-        Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => RType::Binary,
-        Date32 | Date64 => RType::Date,
-        Timestamp(_, zone) => RType::DateTime { zone: zone_name(zone.as_deref().unwrap_or("UTC")) },
-        Time32(_) | Time64(_) => RType::Time,
-        Duration(_) => RType::Duration { unit: 1.0 },
-        other => RType::Unsupported(other.to_string()),
-    }
-}
-
-/// R takes the names of zones, and Arrow takes offsets too. The instants are the same in any.
-fn zone_name(zone: &str) -> String {
-    if !zone.starts_with(['+', '-']) {
-        return zone.to_owned();
-    }
-    match zone.strip_suffix(":00").and_then(|hours| hours.parse::<i8>().ok()) {
-        Some(hours @ (-12..=-1 | 1..=14)) => format!("Etc/GMT{:+}", -hours),
-        _ => "UTC".to_owned(),
-    }
-}
-
-/// Adds the span of each leaf of an array.
-pub fn spans(array: &dyn Array, found: &mut Vec<Span>) {
-    fn span<A: ArrowPrimitiveType<Native: Into<i128>>>(array: &dyn Array) -> Span {
-        let values = array.as_primitive::<A>().iter().flatten().map(Into::into);
-        Some(values.fold((0, 0), |(least, most), x| (x.min(least), x.max(most))))
-    }
-    match array.data_type() {
-        DataType::Int32 => found.push(span::<Int32Type>(array)),
-        DataType::Int64 => found.push(span::<Int64Type>(array)),
-        DataType::UInt32 => found.push(span::<UInt32Type>(array)),
-        DataType::UInt64 => found.push(span::<UInt64Type>(array)),
-        DataType::Dictionary(..) => spans(array.as_any_dictionary().values(), found),
-        DataType::Struct(_) => array.as_struct().columns().iter().for_each(|x| spans(x, found)),
-        _ => match list_parts(array) {
-            Some((items, _)) => spans(&items, found),
-            None => found.push(None),
-        },
-    }
-}
+use crate::functions::scalar::map1;
 
 type Rows<'a> = Box<dyn Fn(usize) -> Range<usize> + 'a>;
 
 /// The items of any kind of list, and which of them each row has.
-fn list_parts(array: &dyn Array) -> Option<(ArrayRef, Rows<'_>)> {
+pub(super) fn list_parts(array: &dyn Array) -> Option<(ArrayRef, Rows<'_>)> {
     fn rows<O: arrow_array::OffsetSizeTrait>(offsets: &[O]) -> Rows<'_> {
         Box::new(|row| offsets[row].as_usize()..offsets[row + 1].as_usize())
     }
@@ -258,7 +178,7 @@ pub fn column_of(array: &dyn Array, target: &RType) -> Result<Column> {
             x.to_i128().map_or(high as f64 * 2_f64.powi(128) + low as f64, |x| x as f64)
         }),
         Date32 if days == 1.0 => ticks(array, 1.0),
-        Date32 => Column::Double(mapped::<Date32Type, _>(array, |x| f64::from(x) * days)),
+        Date32 => Column::Double(map1(ticks(array, 1.0).cells()?, |x: f64| x * days)),
         Date64 => ticks(array, 864e5 / days),
         Timestamp(unit, _) | Time32(unit) | Time64(unit) | Duration(unit) => {
             let seconds = if let RType::Duration { unit } = target { *unit } else { 1.0 };

@@ -8,10 +8,10 @@ use arrow_array::RecordBatch;
 use arrow_ipc::reader::{FileReader, StreamReader};
 use arrow_schema::{ArrowError, SchemaRef};
 
-use super::file::{Field, Header, Location, Opened, Part, Parts, Reader, Scan, Survey};
-use super::from_arrow::{column_of, spans};
+use super::arrow_types::{fields_of, values_decide};
+use super::file::{Header, Location, Opened, Part, Parts, Reader, Scan, Survey};
 use super::note;
-use super::types::{RType, add_levels};
+use super::types::RType;
 use crate::error::Result;
 use crate::exec::task::ranges;
 use crate::exec::{Emit, Job};
@@ -52,35 +52,6 @@ pub fn open(location: Location) -> Result<Opened> {
     let header =
         Header { fields, guessed, rows, note: note::read(file.schema.metadata()), remark: None };
     Ok((Arc::new(file), header))
-}
-
-/// Whether the type depends on the values, as those of whole numbers and factors do.
-pub(super) fn values_decide(field: &arrow_schema::FieldRef) -> bool {
-    let (small, noted) = note::field(field, &mut || Some((0, 0)));
-    let large = note::field(field, &mut || Some((i128::MIN, 0))).0;
-    !noted && (small.r_type != large.r_type || matches!(small.r_type, RType::Factor { .. }))
-}
-
-/// The columns of a batch. With `narrow`, their types are the narrowest that hold its values.
-pub(super) fn fields_of(batch: &RecordBatch, narrow: bool) -> Result<Vec<Field>> {
-    let field = |(written, array): (&arrow_schema::FieldRef, &arrow_array::ArrayRef)| {
-        let mut found = Vec::new();
-        spans(array, &mut found);
-        let mut found = found.into_iter();
-        let (mut field, noted) =
-            note::field(written, &mut || found.next().flatten().filter(|_| narrow));
-        if narrow && field.r_type == RType::Logical && array.null_count() == array.len() {
-            field.r_type = RType::Null;
-        }
-        if let (RType::Factor { levels, .. }, false) = (&mut field.r_type, noted) {
-            let labels = arrow_array::cast::AsArray::as_any_dictionary(array).values();
-            let labels = column_of(labels, &RType::Character)?;
-            let text = labels.text()?;
-            add_levels(levels, (0..labels.rows()).filter_map(|row| text.str(row).ok()?));
-        }
-        Ok(field)
-    };
-    batch.schema_ref().fields().iter().zip(batch.columns()).map(field).collect()
 }
 
 impl IpcFile {

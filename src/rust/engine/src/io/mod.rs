@@ -2,6 +2,7 @@
 //!
 //! [`dataset`] unites files of any format. Each format implements [`file::Reader`].
 
+pub mod arrow_types;
 mod cells;
 pub mod csv;
 pub mod dataset;
@@ -15,7 +16,6 @@ pub mod nested;
 mod note;
 mod numbers;
 pub mod parquet;
-mod statistics;
 pub mod stream;
 mod text;
 mod times;

@@ -9,8 +9,9 @@ use arrow_array::RecordBatch;
 use arrow_schema::{DataType, FieldRef, Schema};
 use serde_json::{Value, json};
 
+use super::arrow_types::{field_of, fields_of, values_decide};
 use super::file::Field;
-use super::{MOST_DEPTH, ipc, note};
+use super::{MOST_DEPTH, note};
 use crate::error::{Error, Result};
 
 const MOST_KEPT_CELLS: usize = 4_000_000;
@@ -63,7 +64,7 @@ impl ArrowStream {
     /// The batches of a `table` are in memory already, so all are kept.
     pub fn open(schema: &Schema, batches: Batches, table: bool) -> Result<Self> {
         let mut fields: Vec<Field> =
-            schema.fields().iter().map(|field| note::field(field, &mut || None).0).collect();
+            schema.fields().iter().map(|field| field_of(field, &mut || None).0).collect();
         if let Some(deep) = fields.iter().find(|field| field.r_type.depth() > MOST_DEPTH) {
             let message = format!("`{}` is nested more than {MOST_DEPTH} levels deep.", deep.name);
             return Err(Error::user("limit", message));
@@ -73,12 +74,12 @@ impl ArrowStream {
             Progress { rest: Some(batches), kept: Vec::new(), count: 0, room, failure: None };
         // The one `Int32` that R lacks is too rare to wait for.
         let narrow = |field: &FieldRef| *field.data_type() != DataType::Int32;
-        if table || schema.fields().iter().any(|field| narrow(field) && ipc::values_decide(field)) {
+        if table || schema.fields().iter().any(|field| narrow(field) && values_decide(field)) {
             while progress.room > 0 && progress.read()?.is_some() {}
         }
         // Levels come from the batches so far; whole numbers are narrowed only if those are all.
         for (at, batch) in progress.kept.iter().enumerate() {
-            let found = ipc::fields_of(batch, progress.rest.is_none())?;
+            let found = fields_of(batch, progress.rest.is_none())?;
             for (field, found) in fields.iter_mut().zip(found) {
                 if at == 0 {
                     *field = found;

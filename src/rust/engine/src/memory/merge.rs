@@ -9,9 +9,9 @@ use std::sync::Arc;
 
 use super::Parked;
 use crate::data::{Batch, Column, Id};
-use crate::error::{Error, Result};
+use crate::error::{Result, spread};
 use crate::exec::task::{par_map, ranges};
-use crate::exec::{Context, Morsel, Stream};
+use crate::exec::{Context, Stream, split};
 use crate::keys::{Direction, order_by};
 
 /// The number of each row's run, which breaks ties.
@@ -92,10 +92,7 @@ impl Merger {
             Ok(done)
         });
         let size = self.context.settings.batch_rows;
-        let morsels = rounds.flat_map(move |done: Result<Batch>| match done {
-            Ok(done) => crate::exec::split(done, size).map(Ok).collect(),
-            Err(error) => vec![Err::<Morsel, Error>(error)],
-        });
+        let morsels = rounds.flat_map(move |done| spread(done.map(|done| split(done, size))));
         Ok(Stream::new(&self.context, morsels))
     }
 }

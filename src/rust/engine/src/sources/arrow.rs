@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 
 use crate::data::{Batch, Id, Ids};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, spread};
 use crate::exec::task::ranges;
 use crate::exec::{Context, Morsel, Stream};
 use crate::io::file::Field;
@@ -63,16 +63,13 @@ impl Source for ArrowScan {
         let (columns, size) = (Arc::new(columns), context.settings.batch_rows);
         let batches = (0..).map_while(move |at| stream.batch(at).transpose());
         let morsels = batches.flat_map(move |batch| {
-            let morsel = |part: RecordBatch| {
-                let columns = columns.clone();
-                Morsel::pending(part.num_rows(), move |emit| emit(convert(&part, &columns)?))
-            };
-            match batch {
-                Ok(batch) => ranges(batch.num_rows(), size)
-                    .map(|rows| Ok(morsel(batch.slice(rows.start, rows.len()))))
-                    .collect(),
-                Err(error) => vec![Err(error)],
-            }
+            let columns = columns.clone();
+            spread(batch.map(move |batch| {
+                ranges(batch.num_rows(), size).map(move |rows| {
+                    let (part, columns) = (batch.slice(rows.start, rows.len()), columns.clone());
+                    Morsel::pending(rows.len(), move |emit| emit(convert(&part, &columns)?))
+                })
+            }))
         });
         Ok(Stream::new(context, morsels.chain([Ok(Morsel::Ready(empty))])).calling_host())
     }

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use crate::data::{Batch, Id, Ids, Piece, Stored};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, spread};
 use crate::exec::task::ranges;
 use crate::exec::{Context, Morsel, Stream, split};
 use crate::plan::{Names, Source};
@@ -27,10 +27,8 @@ impl CacheScan {
         &self,
         size: usize,
     ) -> Result<impl Iterator<Item = Result<Batch>> + Send + use<>> {
-        Ok(self.stretches()?.into_iter().flat_map(move |stretch| match stretch.load() {
-            Ok(batch) => ranges(batch.rows(), size).map(|rows| Ok(batch.slice(rows))).collect(),
-            Err(error) => vec![Err(error)],
-        }))
+        let cut = move |all: Batch| ranges(all.rows(), size).map(move |rows| all.slice(rows));
+        Ok(self.stretches()?.into_iter().flat_map(move |stretch| spread(stretch.load().map(cut))))
     }
 
     /// Stretches of rows that end wherever a piece of any column ends.

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::data::{Batch, Id, Ids};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, spread};
 use crate::exec::{Context, Emit, Morsel, Stream, task};
 use crate::expr::Expr;
 use crate::io::dataset::Dataset;
-use crate::io::file::{Field, Part, Parts, Scan};
+use crate::io::file::{Field, Part, Scan};
 use crate::plan::{Names, Source};
 use crate::spec::Spec;
 
@@ -30,9 +30,9 @@ impl FileScan {
         let (mut columns, mut keys) = (Vec::<(Id, Arc<Field>)>::new(), Vec::new());
         for (at, (id, field)) in (0..).zip(spec.get("ids").ids()?.into_iter().zip(&dataset.columns))
         {
-            match dataset.keys.get(at) {
-                Ok(values) => keys.push((id, values.clone())),
-                Err(_) => columns.push((id, field.clone())),
+            match dataset.keys.find(at) {
+                Some(values) => keys.push((id, values.clone())),
+                None => columns.push((id, field.clone())),
             }
         }
         let scan = Scan {
@@ -48,7 +48,7 @@ impl FileScan {
 
     /// For each file, whether `predicate` may be true in it; `None` if its keys can't tell.
     fn possible(&self, predicate: &Expr) -> Option<Vec<bool>> {
-        if predicate.reads().iter().all(|&id| self.keys.get(id).is_ok()) {
+        if predicate.reads().iter().all(|&id| self.keys.find(id).is_some()) {
             // A warning or an error is left for the rows that really cause it.
             let outcome = task::run(None, || predicate.evaluate(&self.keys));
             let flags = outcome.result.ok().filter(|_| outcome.warnings.is_empty())?;
@@ -139,9 +139,7 @@ impl Source for FileScan {
         let mut parts = wanted.into_iter().flat_map(move |at| {
             let (file, keys) = (&dataset.files[at], Arc::new(keys.slice(at..at + 1)));
             let parts = file.location.decoding(|| file.reader.clone()?.parts(scan.clone()));
-            let parts =
-                parts.unwrap_or_else(|error| Box::new(std::iter::once(Err(error))) as Parts);
-            parts.map(move |part| (part, keys.clone()))
+            spread(parts).map(move |part| (part.and_then(|part| part), keys.clone()))
         });
         let mut rest = all_files.then(|| unread.clone());
         let done = |unread: &AtomicUsize| unread.fetch_sub(1, Ordering::Release);

@@ -27,7 +27,7 @@ const INTEGERS: i32 = 1;
 const DOUBLES: i32 = 2;
 
 impl Extreme {
-    /// The best value of each group, and whether it had any. `NA` beats `NaN`, which beats all else.
+    /// The best value of each group, and whether it had any. `NA` beats `NaN`, which beats all.
     fn best(&self, values: &[f64], groups: &Groups) -> Vec<(f64, bool)> {
         let (sign, na_rm) = (self.sign, self.na_rm);
         groups.fold(values, (-sign * f64::INFINITY, false), |(best, seen), x| {

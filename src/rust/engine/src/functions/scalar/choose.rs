@@ -47,7 +47,7 @@ fn overlay(rows: usize, tests: &[(&Column, i32)], values: &[Column]) -> Result<C
     Ok(map_cells!(&values[tests.len()], |last| paint(rows, last, tests, &values)?))
 }
 
-/// The arguments are the test, then the values for true, for false and, if it is not `NA`, for missing.
+/// The arguments are the test, then the values for true, for false and perhaps for missing.
 fn if_else(x: &[Column]) -> Result<Column> {
     let missing = x.get(3).cloned().unwrap_or_else(|| x[1].take(&[crate::data::NO_ROW]));
     overlay(rows_of(x), &[(&x[0], 1), (&x[0], NA_INT)], &[x[1].clone(), missing, x[2].clone()])

@@ -50,6 +50,12 @@ pub fn rows_of(args: &[Column]) -> usize {
     args.iter().map(Column::rows).find(|&rows| rows != 1).unwrap_or(1)
 }
 
+/// An argument's value in a row. A single value stands for every row.
+#[inline]
+pub(super) fn at<T: Copy>(values: &[T], row: usize) -> T {
+    values[if values.len() == 1 { 0 } else { row }]
+}
+
 #[inline(always)]
 fn fill<T, O: Cell>(
     items: impl ExactSizeIterator<Item = T>,

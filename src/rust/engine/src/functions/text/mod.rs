@@ -29,12 +29,6 @@ pub(super) const MODULES: &[&[Entry<Scalar>]] = &[
     url::FUNCTIONS,
 ];
 
-/// An argument's value in a row. A single value stands for every row.
-#[inline]
-pub(super) fn at<T: Copy>(values: &[T], row: usize) -> T {
-    values[if values.len() == 1 { 0 } else { row }]
-}
-
 /// Makes a column of text. `write` fills an empty string for a row, or returns false for `NA`.
 pub(super) fn build(
     rows: usize,

@@ -2,10 +2,11 @@
 
 use std::borrow::Cow;
 
-use super::{at, build};
+use super::build;
 use crate::data::{Column, Dictionary, FOREIGN, Text};
 use crate::error::Result;
 use crate::exec::task::warn;
+use crate::functions::scalar::at;
 use crate::spec::Spec;
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";

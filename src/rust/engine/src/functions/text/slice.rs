@@ -1,10 +1,10 @@
 //! Lengths of strings, their parts by position, and their ends.
 
 use super::read::Reader;
-use super::{Entry, Scalar, at, build};
+use super::{Entry, Scalar, build};
 use crate::data::{Column, NA_INT};
 use crate::error::Result;
-use crate::functions::scalar::{map1, rows_of};
+use crate::functions::scalar::{at, map1, rows_of};
 use crate::spec::Spec;
 
 pub const FUNCTIONS: &[Entry<Scalar>] = &[

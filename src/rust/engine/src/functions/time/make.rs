@@ -5,8 +5,7 @@ use super::zone::{Shown, Zone, whole_seconds};
 use super::{Entry, Scalar};
 use crate::data::{Column, NA_INT, NA_REAL};
 use crate::error::{Error, Result};
-use crate::functions::scalar::{map1, map2, rows_of};
-use crate::functions::text::at;
+use crate::functions::scalar::{at, map1, map2, rows_of};
 use crate::spec::Spec;
 
 pub const FUNCTIONS: &[Entry<Scalar>] = &[

@@ -16,7 +16,6 @@ use split::Syntax;
 
 use super::MOST_COLUMNS;
 use super::cells::is_text;
-use super::dataset::too_wide;
 use super::file::{Header, Location, Opened, Parts, Reader, Scan, Survey};
 use super::numbers::{marked, real};
 use super::text::{Chunk, TextFile};
@@ -97,7 +96,7 @@ pub fn open(location: Location, options: Arc<Options>, sample_bytes: usize) -> R
     let (mut names, mut padded, mut remark) = (options.names.clone(), false, None);
     if let Some(first) = records.get(at) {
         if first.cells.len() > MOST_COLUMNS {
-            return Err(too_wide(&text.location));
+            return Err(text.location.too_wide());
         }
         if !first.cells.iter().all(|cell| is_text(cell)) {
             return Err(text.blame(

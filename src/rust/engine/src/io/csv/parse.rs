@@ -94,7 +94,7 @@ impl CsvFile {
             })?;
             let record =
                 &chunk.bytes[starts[first] as usize..starts[starts.len() - 1] as usize - 1];
-            if starts.len() != first + strip.stride || self.syntax.is_blank(record, true) {
+            if starts.len() != first + strip.stride || self.syntax.is_blank(record) {
                 self.mend(starts, first, record, chunk)?;
             }
         }
@@ -117,13 +117,12 @@ impl CsvFile {
             .comment
             .as_ref()
             .is_some_and(|x| chunk.bytes[start..].starts_with(x.as_bytes()));
-        let blank = self.syntax.is_blank(record, true);
+        let blank = self.syntax.is_blank(record);
         if comment || (blank && self.options.skip_empty) {
             starts.truncate(first);
             return Ok(());
         }
-        let spare =
-            || self.syntax.is_blank(&record[starts[first + width] as usize - start..], true);
+        let spare = || self.syntax.is_blank(&record[starts[first + width] as usize - start..]);
         let mendable = if fields > width { self.padded && spare() } else { self.options.fill };
         if !blank && !mendable {
             let hint = match fields > width {

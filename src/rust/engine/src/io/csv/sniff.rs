@@ -51,7 +51,7 @@ pub fn records(bytes: &[u8], syntax: &Syntax) -> Vec<Record> {
         if splitter.record(&mut starts).is_err() {
             break;
         }
-        if syntax.is_blank(&bytes[start..starts[starts.len() - 1] as usize - 1], true) {
+        if syntax.is_blank(&bytes[start..starts[starts.len() - 1] as usize - 1]) {
             after_blank = !records.is_empty();
             continue;
         }

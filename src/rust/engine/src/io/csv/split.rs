@@ -36,10 +36,10 @@ impl Syntax {
         &text[text.iter().take_while(|&&byte| self.is_space(byte)).count()..]
     }
 
-    /// Whether a record has nothing but spaces and, with `delims`, delimiters.
+    /// Whether a record has nothing but spaces and delimiters.
     #[inline]
-    pub fn is_blank(&self, record: &[u8], delims: bool) -> bool {
-        record.iter().all(|&byte| self.is_space(byte) || (delims && byte == self.delim))
+    pub fn is_blank(&self, record: &[u8]) -> bool {
+        record.iter().all(|&byte| self.is_space(byte) || byte == self.delim)
     }
 
     /// The text inside a field's quotes, if it has them.

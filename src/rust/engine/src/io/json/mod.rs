@@ -1,14 +1,15 @@
 //! Reads a file with a JSON object on each line.
 
+mod shape;
 mod value;
 
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use shape::Shape;
 use value::Json;
 
 use super::cells::{Builder, Cells, Spelling};
-use super::evidence::Evidence;
 use super::file::{Field, Header, Location, Opened, Parts, Reader, Scan, Survey};
 use super::nested::Nested;
 use super::numbers;
@@ -21,6 +22,8 @@ use crate::exec::task::warn;
 
 /// Most cells in a batch, since a line may have few of very many keys.
 const BATCH_CELLS: usize = 1 << 20;
+/// Most cells that the arrays of one line make. Each object there has a cell for every key of all.
+const MOST_LINE_CELLS: usize = 50_000_000;
 
 struct JsonFile(TextFile);
 
@@ -33,64 +36,6 @@ pub fn open(location: Location, sample_bytes: usize) -> Result<Opened> {
     let header =
         Header { fields: file.fields(&sample)?, guessed: !sample.is_last, ..Header::default() };
     Ok((Arc::new(file), header))
-}
-
-/// The types of the values seen so far. An object's keys are found by hashing.
-#[derive(Default)]
-enum Shape<'a> {
-    #[default]
-    Null,
-    Cells(Evidence),
-    List(Box<Shape<'a>>),
-    Struct(HashMap<std::borrow::Cow<'a, str>, (usize, Shape<'a>)>),
-}
-
-impl<'a> Shape<'a> {
-    fn add(&mut self, value: Json<'a>) {
-        if let Shape::Null = self {
-            *self = match value {
-                Json::Null => Shape::Null,
-                Json::Array(_) => Shape::List(Box::default()),
-                Json::Object(_) => Shape::Struct(HashMap::default()),
-                _ => Shape::Cells(Evidence::standard()),
-            };
-        }
-        match (&mut *self, value) {
-            (_, Json::Null) => {}
-            (Shape::Cells(evidence), Json::Logical(_)) => evidence.add_logical(),
-            (Shape::Cells(evidence), Json::Whole(value)) => evidence.add_whole(value),
-            (Shape::Cells(evidence), Json::Real(_)) => evidence.add_real(),
-            (Shape::Cells(evidence), Json::String(text)) => evidence.add_string(text.as_bytes()),
-            (Shape::List(shape), Json::Array(items)) => {
-                items.into_iter().for_each(|item| shape.add(item))
-            }
-            (Shape::Struct(fields), Json::Object(entries)) => {
-                for (key, value) in entries {
-                    let position = fields.len();
-                    fields.entry(key).or_insert((position, Shape::Null)).1.add(value);
-                }
-            }
-            _ => *self = Shape::Cells(Evidence::of_text()),
-        }
-    }
-
-    fn r_type(self) -> RType {
-        match self {
-            Shape::Null => RType::Null,
-            Shape::Cells(evidence) => RType::Spelled(evidence),
-            Shape::List(item) => RType::List(Box::new(item.r_type())),
-            Shape::Struct(fields) => {
-                let mut fields: Vec<_> = fields.into_iter().collect();
-                fields.sort_by_key(|(_, (position, _))| *position);
-                RType::Struct(
-                    fields
-                        .into_iter()
-                        .map(|(key, (_, x))| (key.into_owned(), x.r_type()))
-                        .collect(),
-                )
-            }
-        }
-    }
 }
 
 /// For each of `names`, its value in each object. `is_new` says which other keys are misfits.
@@ -186,6 +131,25 @@ fn push(builder: &mut Builder, value: &Json) -> Option<()> {
     builder.push(Some(&spelled)).then_some(())
 }
 
+/// The most plain columns in the item of any list within a type.
+fn widest_item(r_type: &RType) -> usize {
+    match r_type {
+        RType::List(item) => item.width(),
+        RType::Struct(fields) => fields.iter().map(|(_, x)| widest_item(x)).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
+/// How many items of the arrays within a value may stand for a struct.
+fn listed_objects(value: &Json) -> usize {
+    let own = |item: &Json| usize::from(matches!(item, Json::Object(_) | Json::Null));
+    match value {
+        Json::Array(items) => items.iter().map(|item| own(item) + listed_objects(item)).sum(),
+        Json::Object(entries) => entries.iter().map(|(_, value)| listed_objects(value)).sum(),
+        _ => 0,
+    }
+}
+
 impl JsonFile {
     fn objects<'a>(&self, chunk: &'a Chunk) -> impl Iterator<Item = Result<Json<'a>>> {
         let ends = memchr::memchr2_iter(b'\n', b'\r', &chunk.bytes).chain([chunk.bytes.len()]);
@@ -207,7 +171,6 @@ impl JsonFile {
         let mut shape = Shape::Null;
         self.objects(chunk).try_for_each(|object| object.map(|object| shape.add(object)))?;
         let RType::Struct(fields) = shape.r_type() else { return Ok(Vec::new()) };
-
         Ok(fields.into_iter().map(|(name, r_type)| Field::new(name, r_type)).collect())
     }
 
@@ -216,10 +179,26 @@ impl JsonFile {
         let unfit = |what: &str| {
             self.0.location.blame(misfit(format!("{what} is not as it was before")), "")
         };
+        let types = scan.columns.iter().map(|(_, field)| &field.r_type);
+        let width: usize = types.clone().map(RType::width).sum();
+        let item_width = types.map(widest_item).max().unwrap_or(0);
         while objects.peek().is_some() {
-            let width: usize = scan.columns.iter().map(|(_, field)| field.r_type.width()).sum();
-            let most = scan.batch_rows.min(BATCH_CELLS / width.max(1));
-            let batch = objects.by_ref().take(most).collect::<Result<Vec<_>>>()?;
+            let (mut batch, mut cells) = (Vec::new(), 0);
+            while batch.len() < scan.batch_rows
+                && cells < BATCH_CELLS
+                && let Some(object) = objects.next().transpose()?
+            {
+                let listed = if item_width > 1 { item_width * listed_objects(&object) } else { 0 };
+                if listed > MOST_LINE_CELLS {
+                    let cause = format!(
+                        "the arrays of one line would make more than {MOST_LINE_CELLS} cells, \
+                         as each of their objects gets all {item_width} keys."
+                    );
+                    return Err(self.0.location.blame(Error::user("limit", cause), ""));
+                }
+                cells += width + listed;
+                batch.push(object);
+            }
             let (rows, names) = (batch.len(), scan.columns.iter().map(|(_, field)| &field.name));
             let values = by_key(batch, names, |key| scan.guessed && !scan.names.contains(key));
             let values = values.ok_or_else(|| unfit("a key"))?;

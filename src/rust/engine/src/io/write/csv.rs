@@ -1,7 +1,8 @@
 //! Rows as delimited text.
 
 use super::Output;
-use super::spell::{Speller, Style};
+use super::lines::Style;
+use super::spell::Speller;
 use crate::data::Batch;
 use crate::error::Result;
 use crate::spec::Spec;

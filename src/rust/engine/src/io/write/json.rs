@@ -1,7 +1,8 @@
 //! Rows as JSON objects, one a line.
 
 use super::Output;
-use super::spell::{Speller, Style};
+use super::lines::Style;
+use super::spell::Speller;
 use crate::data::{Batch, Column, NA_INT, is_na_real};
 use crate::error::{Error, Result};
 use crate::exec::task::warn;

@@ -2,21 +2,25 @@
 //!
 //! The pool encodes groups of rows, and the driver appends them in order.
 
-mod arrow;
 mod csv;
 mod factor;
+mod ipc;
 mod json;
+mod lines;
+mod parquet;
 mod partition;
 mod publish;
 mod spell;
 mod stream;
 
+use std::collections::hash_map::Entry;
 use std::fs::OpenOptions;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use lines::Lines;
 pub use publish::{is_replaceable, publish};
 use serde_json::Value;
 pub use stream::arrow_stream;
@@ -92,6 +96,10 @@ fn unwritable(path: &str, cause: impl std::fmt::Display) -> Error {
     Error::user("file", format!("Can't write '{path}': {cause}."))
 }
 
+fn refused(cause: impl std::fmt::Display) -> Error {
+    Error::user("file", format!("Can't write this table: {cause}."))
+}
+
 impl Destination {
     fn path(&self, folder: &str) -> PathBuf {
         self.file_name
@@ -140,8 +148,8 @@ fn run<F: Format>(
     for result in context.run_jobs(jobs, context.settings.threads + 1) {
         let (folder, group) = result?;
         let (path, state) = match files.entry(folder) {
-            std::collections::hash_map::Entry::Occupied(file) => file.into_mut(),
-            std::collections::hash_map::Entry::Vacant(file) => {
+            Entry::Occupied(file) => file.into_mut(),
+            Entry::Vacant(file) => {
                 let path = to.create(file.key())?;
                 file.insert((path, format.begin()?))
             }
@@ -177,17 +185,9 @@ pub fn write(mut plan: Plan, spec: &Spec, context: &Context) -> Result<()> {
     crate::optimize::optimize(&mut plan);
     let (input, note) = (plan.watched(context)?, spec.get("note").json()?);
     match spec.get("format").str()? {
-        "parquet" => run(arrow::Parquet::new(columns, note, options)?, input, keys, to, context),
-        "ipc" => run(arrow::Ipc::new(columns, note), input, keys, to, context),
-        "json" => {
-            run(spell::Lines::new(Box::new(json::Json(columns)), options), input, keys, to, context)
-        }
-        _ => run(
-            spell::Lines::new(Box::new(csv::Csv::new(columns, options)?), options),
-            input,
-            keys,
-            to,
-            context,
-        ),
+        "parquet" => run(parquet::Parquet::new(columns, note, options)?, input, keys, to, context),
+        "ipc" => run(ipc::Ipc::new(columns, note), input, keys, to, context),
+        "json" => run(Lines::new(json::Json(columns), options), input, keys, to, context),
+        _ => run(Lines::new(csv::Csv::new(columns, options)?, options), input, keys, to, context),
     }
 }

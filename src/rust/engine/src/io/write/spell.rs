@@ -1,15 +1,9 @@
-//! Values as text that reads back the same, and files that are lines of it.
+//! Values as text that reads back the same.
 
-use std::io::Write;
-
-use flate2::write::GzEncoder;
-
-use super::Format;
-use crate::data::{Batch, Cell, Column, FOREIGN, NA_INT, is_na_real};
-use crate::error::{Error, Result};
+use crate::data::{Cell, Column, FOREIGN, NA_INT, is_na_real};
+use crate::error::Result;
 use crate::functions::time::calendar::{DAY, Date};
 use crate::io::types::RType;
-use crate::spec::Spec;
 
 pub struct Speller<'a> {
     column: &'a Column,
@@ -105,55 +99,5 @@ impl<'a> Speller<'a> {
             _ => return false,
         }
         true
-    }
-}
-
-pub(super) trait Style: Send + Sync {
-    fn header(&self) -> Vec<u8>;
-    fn lines(&self, rows: &Batch) -> Result<Vec<u8>>;
-}
-
-pub(super) struct Lines {
-    style: Box<dyn Style>,
-    gzip: bool,
-}
-
-impl Lines {
-    pub fn new(style: Box<dyn Style>, options: &Spec) -> Self {
-        Lines { style, gzip: options.get("gzip").flag() }
-    }
-
-    /// A gzip file may have many members, so tasks compress side by side.
-    fn packed(&self, text: Vec<u8>) -> Result<Vec<u8>> {
-        if !self.gzip {
-            return Ok(text);
-        }
-        let mut encoder = GzEncoder::new(Vec::new(), flate2::Compression::new(3));
-        encoder
-            .write_all(&text)
-            .and_then(|()| encoder.finish())
-            .map_err(|e| Error::internal(e.to_string()))
-    }
-}
-
-impl Format for Lines {
-    type Group = Vec<u8>;
-    /// The header, until it is written.
-    type State = Vec<u8>;
-
-    fn encode(&self, rows: &Batch) -> Result<Vec<u8>> {
-        self.packed(self.style.lines(rows)?)
-    }
-
-    fn begin(&self) -> Result<Vec<u8>> {
-        self.packed(self.style.header())
-    }
-
-    fn append(&self, header: &mut Vec<u8>, lines: Vec<u8>) -> Result<Vec<u8>> {
-        Ok(if header.is_empty() { lines } else { [std::mem::take(header), lines].concat() })
-    }
-
-    fn end(&self, header: Vec<u8>) -> Result<Vec<u8>> {
-        Ok(header)
     }
 }

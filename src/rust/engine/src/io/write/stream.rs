@@ -6,7 +6,7 @@ use arrow_array::ffi_stream::FFI_ArrowArrayStream;
 use arrow_array::{RecordBatch, RecordBatchIterator};
 use arrow_schema::ArrowError;
 
-use super::arrow::Ipc;
+use super::ipc::Ipc;
 use super::{Format, Output};
 use crate::error::Result;
 use crate::exec::task;

@@ -6,7 +6,7 @@ mod shortlist;
 mod take;
 mod wider;
 
-use crate::error::Result;
+use crate::error::{Result, spread};
 use crate::exec::Morsel;
 use crate::plan::NodeEntry;
 
@@ -23,8 +23,5 @@ fn each_of<T, I: Iterator<Item = Morsel>>(
     items: impl Iterator<Item = Result<T>>,
     cut: impl Fn(T) -> I,
 ) -> impl Iterator<Item = Result<Morsel>> {
-    items.flat_map(move |item| {
-        let (morsels, error) = item.map_or_else(|e| (None, Some(e)), |x| (Some(cut(x)), None));
-        morsels.into_iter().flatten().map(Ok).chain(error.map(Err))
-    })
+    items.flat_map(move |item| spread(item.map(&cut)))
 }

@@ -11,7 +11,7 @@ use super::super::condition::Multiple;
 use super::super::join::Keeps;
 use super::Parts;
 use crate::data::Batch;
-use crate::error::Result;
+use crate::error::{Result, spread};
 use crate::exec::task::{par_map, ranges};
 use crate::exec::{Context, Morsel, Stream};
 use crate::memory::{Spool, chunks};
@@ -20,11 +20,8 @@ use crate::memory::{Spool, chunks};
 const MOST_MATCHES: usize = 64;
 
 fn flatten(context: &Context, streams: impl Iterator<Item = Result<Stream>> + 'static) -> Stream {
-    let batches = streams.flat_map(|stream| match stream {
-        Ok(stream) => stream.batches(),
-        Err(error) => Box::new(std::iter::once(Err(error))),
-    });
-    Stream::new(context, batches.map(|batch| batch.map(Morsel::Ready)))
+    let batches = streams.flat_map(|stream| spread(stream.map(Stream::batches)));
+    Stream::new(context, batches.map(|batch| batch?.map(Morsel::Ready)))
 }
 
 pub fn join(parts: Rc<Parts>, x: Stream, y: Spool) -> Stream {

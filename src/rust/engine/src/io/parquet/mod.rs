@@ -1,5 +1,8 @@
 //! Reads a Parquet file: a part for each row group that the filters do not rule out.
 
+mod footer;
+mod statistics;
+
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -16,10 +19,11 @@ use parquet::basic::{Encoding, LogicalType, SortOrder, Type};
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 use parquet::file::statistics::Statistics;
 
+use super::arrow_types::{Span, field_of};
 use super::file::{Field, Header, Location, Opened, Part, Parts, Reader, Scan};
-use super::from_arrow::{Span, column_of};
+use super::from_arrow::column_of;
 use super::types::RType;
-use super::{MOST_DEPTH, note, statistics};
+use super::{MOST_DEPTH, note};
 use crate::data::Column;
 use crate::error::Result;
 use crate::exec::task::{check, ranges};
@@ -27,6 +31,8 @@ use crate::exec::task::{check, ranges};
 /// A larger row group is read in parts, so that the tasks in flight hold little.
 const TASK_ROWS: usize = 1 << 19;
 const TASK_BYTES: f64 = 32e6;
+
+const MISCOUNTED: &str = "it is damaged: its counts of rows disagree.";
 
 struct ParquetFile {
     location: Location,
@@ -83,15 +89,13 @@ fn widened(field: &FieldRef, leaves: &mut dyn Iterator<Item = Type>) -> FieldRef
 }
 
 pub fn open(location: Location) -> Result<Opened> {
-    let footer = ArrowReaderMetadata::load(&location.open()?, ArrowReaderOptions::new());
-    let footer =
-        footer.map_err(|e| location.error(format!("it is cut, damaged or not Parquet ({e})")))?;
+    let footer = footer::load(&location)?;
     let (schema, metadata) = (footer.schema().clone(), footer.metadata().clone());
     let (descriptor, groups) = (metadata.file_metadata().schema_descr(), metadata.row_groups());
     let rows =
         groups.iter().try_fold(0_usize, |rows, x| rows.checked_add(x.num_rows().try_into().ok()?));
     if rows.is_none() || rows != metadata.file_metadata().num_rows().try_into().ok() {
-        return Err(location.error("it is damaged: its counts of rows disagree."));
+        return Err(location.error(MISCOUNTED));
     }
     let mut leaves = vec![Vec::new(); schema.fields().len()];
     (0..descriptor.num_columns())
@@ -103,9 +107,9 @@ pub fn open(location: Location) -> Result<Opened> {
         let mut spans = leaves.iter().map(|&leaf| {
             chunks(leaf).try_fold((0, 0), |(a, b), x| span(x).map(|(c, d)| (c.min(a), d.max(b))))
         });
-        let (mut field, noted) = note::field(written, &mut || spans.next().flatten());
+        let (mut field, noted) = field_of(written, &mut || spans.next().flatten());
         if field.r_type.depth() > MOST_DEPTH {
-            return Err(super::dataset::too_deep(&location, &field.name));
+            return Err(location.too_deep(&field.name));
         }
         let mut types = leaves.iter().map(|&leaf| descriptor.column(leaf).physical_type());
         let mut ask = widened(written, &mut types);
@@ -268,9 +272,7 @@ impl Reader for ParquetFile {
                 file.location.emit_arrow(batches, &scan, emit)?;
                 match found == expected {
                     true => Ok(()),
-                    false => {
-                        Err(file.location.error("it is damaged: its counts of rows disagree."))
-                    }
+                    false => Err(file.location.error(MISCOUNTED)),
                 }
             }) as Part)
         })))
