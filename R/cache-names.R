@@ -32,7 +32,14 @@ copy_to.mill_connection <- function(
   check_flag(memory)
   check_flag(overwrite)
   check_open(dest, current_env())
-  check_name_is_free(name, dest$tables, overwrite)
+  if (!overwrite && !is.null(dest$tables[[name]])) {
+    hint <- "Use {.code overwrite = TRUE} to replace it."
+    mill_abort(c("The table {.val {name}} already exists.", i = hint), "argument")
+  }
+  if (!is.null(dest$spark)) {
+    x <- as_spark_tbl(df, dest)
+    return(if (memory) compute.tbl_mill_spark(x, name) else name_spark_tbl(x, name))
+  }
   x <- as_mill(df, con = dest)
   if (!identical(step_of(x)$con, dest)) {
     x <- as_mill(collect.tbl_mill(x), con = dest)
@@ -44,7 +51,7 @@ copy_to.mill_connection <- function(
 #' @exportS3Method dplyr::tbl
 tbl.mill_connection <- function(src, from, ...) {
   check_table_name(from)
-  named_step(src, from, current_env())
+  find_table(src, from, current_env())
   named_tbl(src, from)
 }
 
@@ -56,13 +63,6 @@ src_tbls.mill_connection <- function(x, ...) {
 check_table_name <- function(x, arg = caller_arg(x), call = caller_env()) {
   if (!is_string(x) || !nchar(x, "bytes") %in% 1:1000) {
     mill_abort("{.arg {arg}} must be a string of 1 to 1,000 bytes.", "argument", call = call)
-  }
-}
-
-check_name_is_free <- function(name, tables, overwrite, call = caller_env()) {
-  if (!isTRUE(overwrite) && !is.null(tables[[name]])) {
-    hint <- "Use {.code overwrite = TRUE} to replace it."
-    mill_abort(c("The table {.val {name}} already exists.", i = hint), "argument", call = call)
   }
 }
 
@@ -84,16 +84,17 @@ name_table <- function(step, name) {
 named_tbl <- function(con, name) {
   force(con)
   force(name)
-  new_tbl_mill(function() named_step(con, name))
+  new_tbl_mill(function() find_table(con, name)$step)
 }
 
-named_step <- function(con, name, call = NULL) {
+# The slot that has this name; on Spark, the node.
+find_table <- function(con, name, call = NULL) {
   check_open(con, call)
-  slot <- con$tables[[name]]
-  if (is.null(slot)) {
+  table <- con$tables[[name]]
+  if (is.null(table)) {
     known <- src_tbls.mill_connection(con)
     hint <- if (length(known) > 0) "The connection has {.val {known}}."
     mill_abort(c("There is no table called {.val {name}}.", i = hint), "state", call = call)
   }
-  slot$step
+  table
 }

@@ -20,7 +20,7 @@ layout_of <- function(x, names = TRUE, depth = 0) {
     as <- if (is.data.frame(x)) "table" else "record"
     list(as = as, names = as.list(base::names(fields)), fields = unname(lapply(fields, inner)))
   } else if (is.list(x)) {
-    list_layout(Filter(Negate(is.null), unclass(x)), inner, depth)
+    list_layout(compact(unclass(x)), inner, depth)
   } else if (is.complex(x)) {
     list(as = "complex", fields = list(inner(double()), inner(double())))
   } else if (is.raw(x)) {
@@ -170,7 +170,7 @@ restore_values <- function(x, type, layout, objects) {
       )
       new_tibble(set_names(fields, as.character(type$names)), x$rows)
     },
-    if (type$kind %in% c(number_kinds, "character", known_classes)) {
+    if (type$kind %in% engine_kinds) {
       from_engine(x, stored_ptype(type))
     } else {
       x

@@ -76,15 +76,21 @@ dress <- function(data, frame) {
 # is replaced by its ranks. Returns them with the frame that holds them.
 key_ids <- function(frame, ids) {
   for (i in which(vapply(frame$types[ids], kind_of, "") == "object")) {
-    if (!is_live(frame)) {
-      frame <- as_provisional(frame)
-      next
-    }
-    frame$held <- c(frame$held, ids)
-    frame <- materialise(frame)
-    ranks <- vec_rank(frame_data(frame, ids[[i]])[[1]], ties = "dense", nan_distinct = TRUE)
-    ids[[i]] <- next_ids(frame)
-    frame <- attach_columns(frame, list(ranks))
+    ranked <- rank_in_r(frame, ids, i, nan_distinct = TRUE)
+    frame <- ranked$frame
+    ids <- ranked$ids
   }
   list(frame = frame, ids = unname(ids))
+}
+
+# Replaces `ids[[at]]` by a column of its dense ranks. `...` goes to `vec_rank()`.
+rank_in_r <- function(frame, ids, at, ...) {
+  if (!is_live(frame)) {
+    return(list(frame = as_provisional(frame), ids = ids))
+  }
+  frame$held <- c(frame$held, ids)
+  frame <- materialise(frame)
+  ranks <- vec_rank(frame_data(frame, ids[[at]])[[1]], ties = "dense", ...)
+  ids[[at]] <- next_ids(frame)
+  list(frame = attach_columns(frame, list(ranks)), ids = ids)
 }

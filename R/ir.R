@@ -11,6 +11,9 @@ per_table <- 0L
 per_group <- 1L
 per_row <- 2L
 
+# Every kind of column that the engine can compute on.
+engine_kinds <- c(number_kinds, "character", known_classes)
+
 new_ir <- function(op, type, level, ..., loose = FALSE) {
   ir <- list(op = op, type = type, level = level, loose = loose, ...)
   class(ir) <- "mill_ir"
@@ -145,56 +148,4 @@ decline <- function(reason, untyped = FALSE) {
     list(message = reason, call = NULL, untyped = untyped),
     class = c("mill_declined", "condition")
   ))
-}
-
-# `x` as the type `to`, by vctrs' rules.
-ir_cast <- function(x, to) {
-  if (is_constant(x)) {
-    return(ir_constant(vec_cast(constant(x), to)))
-  }
-  from <- ir_kind(x)
-  kind <- kind_of(to)
-  if (identical(x$type, to)) {
-    return(x)
-  }
-  if (from == "factor" && kind == "character") {
-    return(ir_lookup(x, levels(x$type)))
-  }
-  if (from == "factor" && kind == "factor" && all(levels(x$type) %in% levels(to))) {
-    return(ir_scalar("lookup", list(x), to, list(values = match(levels(x$type), levels(to)))))
-  }
-  same_scale <- from == kind && identical(attr(x$type, "units"), attr(to, "units"))
-  if (same_scale && !kind %in% c("factor", "object")) {
-    return(with_type(if (is.double(to) && kind != "integer64") ir_double(x) else x, to))
-  }
-  if (isTRUE(match(from, number_kinds) < match(kind, number_kinds))) {
-    return(ir_scalar(paste0("as.", kind), list(x), to))
-  }
-  ir_in_r(function(x) vec_cast(x, to), list(x), to, "convert a column's type")
-}
-
-ir_double <- function(x) {
-  if (is.double(x$type)) x else ir_scalar("as.double", list(x), double())
-}
-
-ir_integer <- function(x) {
-  x <- as_operand(x)
-  require_kinds(list(x), number_kinds)
-  if (is.integer(x$type) && !x$loose) {
-    return(x)
-  }
-  converted <- ir_scalar("as.integer", list(x), integer())
-  converted$loose <- FALSE
-  converted
-}
-
-# The same storage, read as another type.
-with_type <- function(x, type) {
-  x$type <- type
-  x
-}
-
-# The element of `values` for each code of the factor `x`.
-ir_lookup <- function(x, values) {
-  ir_scalar("lookup", list(x), type_of(values), list(values = to_engine(values)))
 }

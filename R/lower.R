@@ -139,10 +139,6 @@ summarise_irs <- function(scope, irs) {
   scope$frame
 }
 
-ir_first <- function(x) {
-  ir_summary("nth", list(x), x$type, list(n = 1))
-}
-
 find_summaries <- function(ir) {
   if (ir$op == "summary") list(ir) else unlist(lapply(unname(ir$args), find_summaries), FALSE)
 }

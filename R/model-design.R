@@ -5,20 +5,20 @@ max_model_columns <- 2000L
 
 # The `frame` of the rows to fit, the `spec` of their columns for the engine, the number of rows
 # that were `omitted`, and in `model` what it takes to make the same columns for new rows.
-model_design <- function(frame, formula, weights, subset, offset, contrasts, na_action) {
+# `quos` are the `weights`, `subset` and `offset`.
+model_design <- function(frame, formula, quos, contrasts, na_action) {
   frame <- set_groups(frame)
   terms <- stats::terms(formula, data = frame_ptype(frame))
-  rows <- model_rows(frame, terms, weights, subset, offset, na_action)
-  rows_design(rows, terms, weights, offset, contrasts)
+  rows_design(model_rows(frame, terms, quos, na_action), terms, quos, contrasts)
 }
 
 # The `frame` of the model's `variables` in its complete rows, and the `counts` of those.
-model_rows <- function(frame, terms, weights, subset, offset, na_action) {
+model_rows <- function(frame, terms, quos, na_action) {
   env <- environment(terms)
   calls <- as.list(attr(terms, "variables"))[-1]
   names <- vapply(calls, variable_name, "")
-  extras <- Filter(Negate(quo_is_null), list("(weights)" = weights, "(offset)" = offset))
-  used <- unlist(lapply(c(calls, extras, subset), all.names))
+  extras <- Filter(Negate(quo_is_null), list("(weights)" = quos$weights, "(offset)" = quos$offset))
+  used <- unlist(lapply(c(calls, extras, quos$subset), all.names))
   if (!any(used %in% c(".data", string_readers))) {
     frame <- keep_columns(frame, intersect(names(frame$ids), used))
   }
@@ -27,8 +27,8 @@ model_rows <- function(frame, terms, weights, subset, offset, na_action) {
     set_names(lapply(calls, model_variable, env, scope), names),
     lapply(extras, function(quo) model_variable(quo_get_expr(quo), quo_get_env(quo), scope))
   )
-  if (!quo_is_null(subset)) {
-    test <- row_test(subset, scope)
+  if (!quo_is_null(quos$subset)) {
+    test <- row_test(quos$subset, scope)
     lower_filter(scope, list(test))
   }
   ids <- unique(unlist(lapply(variables, .subset2, "ids")))
@@ -39,7 +39,7 @@ model_rows <- function(frame, terms, weights, subset, offset, na_action) {
   list(frame = scope$frame, variables = variables, counts = counts)
 }
 
-rows_design <- function(rows, terms, weights, offset, contrasts) {
+rows_design <- function(rows, terms, quos, contrasts) {
   counts <- rows$counts
   if (counts$kept == 0) {
     mill_abort("There are no complete rows to fit.", "model")
@@ -61,7 +61,7 @@ rows_design <- function(rows, terms, weights, offset, contrasts) {
     variables = unlist(unname(lapply(variables, engine_inputs)), recursive = FALSE),
     x = layout$products,
     y = response_columns(response, names[[1]]),
-    weights = if (!quo_is_null(weights)) single("(weights)") else list(),
+    weights = if (!quo_is_null(quos$weights)) single("(weights)") else list(),
     offsets = lapply(offsets, single)
   )
   list(
@@ -75,7 +75,7 @@ rows_design <- function(rows, terms, weights, offset, contrasts) {
       names = layout$names,
       contrasts = layout$contrasts,
       xlevels = layout$xlevels,
-      offset = if (!quo_is_null(offset)) offset,
+      offset = if (!quo_is_null(quos$offset)) quos$offset,
       streams = all(vapply(variables[c(names[-1], offsets)], .subset2, NA, "streams"))
     )
   )
@@ -89,7 +89,7 @@ variable_name <- function(expr) {
 # Drops incomplete rows from the scope's frame, testing only the columns that have gaps.
 omit_missing <- function(scope, variables, na_action) {
   ids <- unname(scope$frame$ids)
-  gaps <- lapply(ids, function(id) ir_scalar("is.na", list(ir_column(scope$frame, id)), logical()))
+  gaps <- lapply(ids, function(id) ir_is_na(ir_column(scope$frame, id)))
   tallies <- lapply(gaps, function(gap) ir_summary("any", list(gap), logical()))
   found <- table_summaries(scope, c(list(ir_count()), tallies))
   rows <- kept <- found[[1]]
@@ -99,7 +99,7 @@ omit_missing <- function(scope, variables, na_action) {
       names <- names(Filter(function(variable) any(variable$ids %in% ids[incomplete]), variables))
       mill_abort("{.code {names}} ha{?s/ve} missing values.", "model")
     }
-    lower_filter(scope, list(ir_scalar("!", list(ir_connect("|", gaps[incomplete])), logical())))
+    lower_filter(scope, list(ir_not(ir_connect("|", gaps[incomplete]))))
     kept <- table_summaries(scope, list(ir_count()))
   }
   list(kept = kept, omitted = rows - kept)

@@ -183,7 +183,8 @@ fit_model <- function(design, family, start, control) {
     rows = as_count(survey$rows),
     omitted = design$omitted
   )
-  c(parts, fit[intersect(c("iter", "converged", "boundary"), names(fit))], design$model[-2])
+  rounds <- fit[intersect(c("iter", "converged", "boundary"), names(fit))]
+  c(parts, rounds, design$model[names(design$model) != "names"])
 }
 
 as_count <- function(x) {

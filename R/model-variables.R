@@ -27,8 +27,7 @@ unfit_variable <- function(ir) {
 }
 
 new_variable <- function(scope, irs, sample, predict, reads = irs) {
-  ids <- lower_columns(scope, unname(irs))
-  scope$frame$held <- c(scope$frame$held, ids)
+  ids <- hold(scope, lower_columns(scope, unname(irs)))
   by_row <- function(ir) !ir$op %in% c("summary", "window") && all(vapply(ir$args, by_row, NA))
   list(ids = ids, sample = sample, predict = predict, streams = all(vapply(reads, by_row, NA)))
 }
@@ -180,10 +179,6 @@ orthogonal_polynomials <- function(x, degree, scope, label) {
   }
   columns <- Map(ir_math, "/", polynomials[-(1:2)], sqrt(norm2[-(1:2)]))
   list(columns = columns, coefs = list(alpha = alpha, norm2 = norm2))
-}
-
-ir_math <- function(fn, ...) {
-  ir_scalar(fn, list(...), double())
 }
 
 # A vector of the summaries `irs` of all the scope's rows.

@@ -87,15 +87,7 @@ with_design <- function(formula, data, quos, contrasts, na_action, env, fit, cal
       return(with_spark_design(data, formula, quos, contrasts, na_action, fit, call))
     }
     with_frame(data, call = call, function(frame) {
-      fit(model_design(
-        frame,
-        formula,
-        quos$weights,
-        quos$subset,
-        quos$offset,
-        contrasts,
-        na_action
-      ))
+      fit(model_design(frame, formula, quos, contrasts, na_action))
     })
   })
 }

@@ -107,7 +107,7 @@ csv_options <- function(call) {
   flags <- c("trim_ws", "skip_empty_rows", "fill", "escape_backslash")
   texts <- c("quote", "comment", "encoding", "tz")
   options <- env_get_list(call, c(flags, texts, "delim", "na", "quoted_na", "skip", "decimal_mark"))
-  given <- function(names) intersect(names, names(Filter(Negate(is.null), options)))
+  given <- function(names) intersect(names, names(compact(options)))
   for (name in c(flags, given("quoted_na"))) {
     check_flag(options[[name]], name, call)
   }

@@ -46,6 +46,18 @@ find_function <- function(head, env) {
   NULL
 }
 
+# The value of a name, or the function that a call stands for; else `NULL`.
+find_value <- function(expr, env) {
+  if (!is.symbol(expr)) {
+    return(find_function(expr, env))
+  }
+  name <- as.character(expr)
+  if (startsWith(name, "..")) {
+    return(NULL)
+  }
+  tryCatch(get0(name, env), error = function(cnd) NULL)
+}
+
 # The entry for the very function `fn`, which was called as `head`.
 find_entry <- function(fn, head = NULL) {
   if (is.null(fn)) {

@@ -26,6 +26,13 @@ new_scope <- function(frame, by = NULL, by_arg = ".by") {
   list2env(c(fields, list(bound = list(), summarising = FALSE)), parent = emptyenv())
 }
 
+# A scope whose groups are those of the columns `names`, in the order of their first rows.
+scope_by <- function(frame, names) {
+  scope <- new_scope(set_groups(frame, names))
+  scope$sorted <- FALSE
+  scope
+}
+
 # Calls `verb(scope)`, which returns a frame, as if the frame had no groups.
 without_groups <- function(frame, verb) {
   grouping <- c("groups", "drop", "rowwise", "kept")

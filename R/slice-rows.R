@@ -27,12 +27,6 @@ is_one_group <- function(scope) {
   length(scope$keys) == 0 && !scope$frame$rowwise
 }
 
-# Numbers the groups that have rows, in the order of the result.
-ir_group_number <- function(scope) {
-  keys <- if (scope$sorted) lapply(scope$keys, ir_column, frame = scope$frame)
-  ir_window("group_id", as.list(keys), integer())
-}
-
 # Drops, as they stream by, most rows that are not among the first `n` of their group.
 add_shortlist <- function(scope, n, by = integer(), descending = FALSE, ties = FALSE) {
   if (n <= .Machine$integer.max) {

@@ -81,7 +81,7 @@ apply_job <- function(frame, task, job, by, rows, types, order) {
       (task$part - 1) * (order %||% 0) + 1
     } else {
       # The batches of a part are not those of a local run, so they only need streams of their own.
-      job$seed <- strtoi(substr(hash(c(job$seed, task$part)), 1, 7), 16L)
+      job$seed <- part_seed(job$seed, task)
       1
     }
     .f <- with_streams(.f, job$seed, numbers)
@@ -97,6 +97,10 @@ apply_job <- function(frame, task, job, by, rows, types, order) {
     stop_without_rows(result, task, task$at + 1L)
   }
   result
+}
+
+part_seed <- function(seed, task) {
+  strtoi(substr(hash(c(seed, task$part)), 1, 7), 16L)
 }
 
 # `.f`, with the random streams of the pieces `numbers` in turn, and then of those that follow.
@@ -151,7 +155,7 @@ spark_reduce <- function(x, job, combine, by, call = caller_env()) {
 reduce_part <- function(frame, task, job, combine, by) {
   scope <- piece_scope(require_rows(frame, task), by)
   if (!is.null(job$seed)) {
-    job$seed <- strtoi(substr(hash(c(job$seed, task$part)), 1, 7), 16L)
+    job$seed <- part_seed(job$seed, task)
   }
   folded <- fold_results(job_results(job, fragment_reader(scope), task$run, task$con), combine)
   keys <- folded$keys %||% frame_ptype(scope$frame)[scope$by]

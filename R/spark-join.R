@@ -21,7 +21,8 @@ spark_join <- function(x, y, name, by, args) {
   verb <- list(package = "dplyr", name = name, args = c(list(by = by), args))
   shadow <- call_verb(verb, shadows[[1]], shadows[[2]])
   verb$args$by <- by <- by %||% intersect(names(shadows[[1]]), names(shadows[[2]]))
-  keys <- equal_keys(by)
+  conditions <- parse_by(by, call(name))
+  keys <- lapply(conditions[c("x", "y")], `[`, conditions$op == "==")
   label <- sprintf("%s(by = %s)", name, toString(keys$x))
   if (can_send_whole(data, verb, keys$y)) {
     return(add_spark_node(x, shadow, function(flow) {
@@ -48,19 +49,10 @@ spark_join <- function(x, y, name, by, args) {
   })
 }
 
-# The names of the columns of `x` and `y` that must be equal.
-equal_keys <- function(by) {
-  if (is.character(by)) {
-    return(list(x = ifelse(nzchar(names2(by)), names2(by), by), y = unname(by)))
-  }
-  equal <- (by$condition %||% "==") == "=="
-  list(x = by$x[equal], y = by$y[equal])
-}
-
 # Whether each part can be joined to all of `data`, with the same result, errors and warnings.
 can_send_whole <- function(data, verb, keys) {
   !is.null(data) &&
-    utils::object.size(data) <= getOption("millrace.spark_gather_bytes", 1.6e7) &&
+    are_small(list(bytes = as.double(utils::object.size(data)))) &&
     !verb$name %in% c("right_join", "full_join") &&
     !any(c("relationship", "unmatched") %in% names(verb$args)) &&
     (verb$name %in%

@@ -22,7 +22,7 @@ with_spark_design <- function(x, formula, quos, contrasts, na_action, fit, call)
       }
       variable
     })
-    design <- rows_design(rows, terms, quos$weights, quos$offset, contrasts)
+    design <- rows_design(rows, terms, quos, contrasts)
     design$runner <- function(design, family) {
       function(...) {
         pass <- op("model_pass", design$spec, isTRUE(design$weighted), family, list(...))
@@ -36,7 +36,7 @@ with_spark_design <- function(x, formula, quos, contrasts, na_action, fit, call)
 model_part <- function(frame, task, formula, quos, na_action) {
   frame <- set_groups(drop_order(require_rows(frame, task)))
   terms <- stats::terms(formula, data = frame_ptype(frame))
-  rows <- model_rows(frame, terms, quos$weights, quos$subset, quos$offset, na_action)
+  rows <- model_rows(frame, terms, quos, na_action)
   calls <- as.list(attr(terms, "variables"))[-1]
   for (i in seq_along(rows$variables)) {
     variable <- rows$variables[[i]]

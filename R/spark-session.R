@@ -22,8 +22,7 @@ new_spark_connection <- function(con, sc, buckets) {
     settings = settings,
     # For prototypes, and for results that were asked for.
     driver = inject(mill_connect(con$settings$threads, !!!settings)),
-    buckets = buckets,
-    tables = new_environment()
+    buckets = buckets
   ))
   class(con) <- c("mill_spark_connection", class(con))
   con

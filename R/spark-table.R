@@ -160,33 +160,15 @@ compute.tbl_mill_spark <- function(x, name = NULL, ...) {
 
 name_spark_tbl <- function(x, name) {
   con <- node_of(x)$con
-  assign(name, node_of(x), con$spark$tables)
+  assign(name, node_of(x), con$tables)
   tbl.mill_spark_connection(con, name)
-}
-
-#' @exportS3Method dplyr::copy_to
-copy_to.mill_spark_connection <- function(
-  dest,
-  df,
-  name = deparse1(substitute(df)),
-  overwrite = FALSE,
-  ...,
-  memory = TRUE
-) {
-  check_table_name(name)
-  check_flag(memory)
-  check_name_is_free(name, dest$spark$tables, overwrite)
-  x <- as_spark_tbl(df, dest)
-  if (memory) compute.tbl_mill_spark(x, name) else name_spark_tbl(x, name)
 }
 
 #' @exportS3Method dplyr::tbl
 tbl.mill_spark_connection <- function(src, from, ...) {
   check_table_name(from)
-  if (is.null(src$spark$tables[[from]])) {
-    mill_abort("There is no table called {.val {from}}.", "state")
-  }
-  node_tbl(function() src$spark$tables[[from]])
+  find_table(src, from, current_env())
+  node_tbl(function() find_table(src, from))
 }
 
 #' @export

@@ -3,18 +3,7 @@
 # Arguments that a verb evaluates in the ordinary way. All others are captured.
 plain_arguments <- c(
   c(".keep", ".groups", ".preserve", ".add", ".drop", ".keep_all", ".by_group", ".locale", ".fn"),
-  c(
-    "n",
-    "prop",
-    "with_ties",
-    "na_rm",
-    "replace",
-    "sort",
-    "name",
-    ".direction",
-    ".names_sep",
-    ".key"
-  )
+  c("n", "prop", "with_ties", "na_rm", "replace", "sort", "name")
 )
 # Those that choose columns, and compute nothing.
 selecting_arguments <- c(".by", "by", ".before", ".after", ".cols")

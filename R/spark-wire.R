@@ -107,7 +107,7 @@ hash_buckets <- function(keys, buckets) {
       x
     )
   }
-  columns <- Filter(Negate(is.null), lapply(keys, plain))
+  columns <- compact(lapply(keys, plain))
   bucket <- engine(.Call(
     wrap__rust_buckets,
     export_batch(new_tibble(columns, nrow(keys))),

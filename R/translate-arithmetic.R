@@ -88,7 +88,7 @@ native("base", "as.logical", "scalar", function(.call, x) {
 })
 
 native("base", "unname", "scalar", function(.call, obj) {
-  require_kinds(list(obj), c(number_kinds, "character", known_classes))
+  require_kinds(list(obj), engine_kinds)
   with_type(obj, result_type(.call))
 })
 
@@ -103,7 +103,7 @@ native("stats", "complete.cases", "scalar", function(.call, ...) {
 
 # A column's type answers these.
 native("base", c("is.numeric", "is.character", "is.factor"), "syntax", function(.call, x) {
-  require_kinds(list(x), c(number_kinds, "character", known_classes))
+  require_kinds(list(x), engine_kinds)
   need_types()
   ir_constant(.call$fn(x$type))
 })
@@ -130,7 +130,7 @@ native("base", c("rowSums", "rowMeans"), "scalar", function(.call, x, na.rm = FA
   values <- lapply(x$args, ir_double)
   count <- length(values)
   if (constant_flag(na.rm)) {
-    count <- add(lapply(values, function(x) ir_not(ir_is_na(x))))
+    count <- add(lapply(values, function(x) ir_present(x)))
     values <- lapply(values, function(x) ir_scalar("coalesce", list(x, 0), double()))
   }
   if (.call$name == "rowSums") add(values) else ir_scalar("/", list(add(values), count), double())

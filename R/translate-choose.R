@@ -3,7 +3,7 @@
 # Casts `values` to `type`, in which the engine can mix them.
 as_choices <- function(values, type) {
   values <- lapply(values, as_operand)
-  require_kinds(c(values, list(type)), c(number_kinds, "character", known_classes))
+  require_kinds(c(values, list(type)), engine_kinds)
   if (any(vapply(values, function(x) !is.null(attr(x$type, "mill_name")), NA))) {
     decline("its names depend on the values")
   }
@@ -20,7 +20,7 @@ choice_type <- function(.call, values, type = result_type(.call)) {
   if (any(kinds[columns] == "logical") && !all(kinds %in% number_kinds)) {
     decline("its type depends on the values")
   }
-  require_kinds(values, c(number_kinds, "character", known_classes))
+  require_kinds(values, engine_kinds)
   type
 }
 
@@ -160,7 +160,7 @@ taken_branches <- function(scope, test, ranks) {
     return(rep(!isTRUE(scope$frame[["blank"]]), 2))
   }
   if (ranks[[1]] == ranks[[2]]) {
-    return(rep(is_ever_true(scope, ir_not(ir_is_na(test))), 2))
+    return(rep(is_ever_true(scope, ir_present(test)), 2))
   }
   takes <- list(test, ir_not(test))
   wide <- which.max(ranks)

@@ -118,29 +118,8 @@ native("base", c("&&", "||"), "scalar", quoted = TRUE, function(.call) {
   ir_scalar(substr(.call$name, 1, 1), args, logical())
 })
 
-ir_logical <- function(x) {
-  if (is.logical(x$type)) x else ir_scalar("as.logical", list(x), logical())
-}
-
-ir_not <- function(x) {
-  ir_scalar("!", list(x), logical())
-}
-
-ir_is_na <- function(x) {
-  ir_scalar("is.na", list(x), logical())
-}
-
-# `&` or `|` of a list, as a balanced tree.
-ir_connect <- function(fn, args) {
-  if (length(args) <= 1) {
-    return(if (length(args) == 1) args[[1]] else ir_constant(fn == "&"))
-  }
-  half <- seq_len(length(args) %/% 2)
-  ir_scalar(fn, list(ir_connect(fn, args[half]), ir_connect(fn, args[-half])), logical())
-}
-
 native("base", "is.na", "scalar", function(.call, x) {
-  require_kinds(list(x), c(number_kinds, "character", known_classes))
+  require_kinds(list(x), engine_kinds)
   scalar(.call)
 })
 

@@ -6,7 +6,7 @@ unpack_columns <- function(args) {
     lapply(unname(args), function(x) if (x$op == "columns") x$args else list(x)),
     FALSE
   )
-  require_kinds(columns, c(number_kinds, "character", known_classes))
+  require_kinds(columns, engine_kinds)
   if (length(columns) == 0) {
     decline("it has no columns")
   }
@@ -37,14 +37,10 @@ only_column <- function(...) {
   ..1
 }
 
-ir_count <- function() {
-  ir_summary("n", list(), integer())
-}
-
 native("dplyr", "n", "summary", function(.call) ir_count())
 
 native("base", "length", "summary", function(.call, x) {
-  require_kinds(list(x), c(number_kinds, "character", known_classes))
+  require_kinds(list(x), engine_kinds)
   if (x$level == per_row) ir_count() else ir_constant(1L)
 })
 
@@ -175,7 +171,7 @@ native("stats", "mad", "summary", function(.call, x, ..., na.rm = FALSE) {
   median <- function(x) ir_summary("median", list(ir_double(x)), double(), na_option(na.rm))
   gap <- ir_scalar("abs", list(ir_scalar("-", list(x, median(x)), double())), double())
   # The gap of an infinite value from an infinite median is missing, and R does not drop it.
-  undefined <- ir_connect("&", list(ir_is_na(gap), ir_not(ir_is_na(x))))
+  undefined <- ir_connect("&", list(ir_is_na(gap), ir_present(x)))
   value <- ir_scalar("*", list(1.4826, median(gap)), double())
   ir_scalar(
     "if_else",
@@ -222,7 +218,7 @@ translate_nth <- function(x, n, order_by, default, na_rm) {
   default <- ir_constant(vec_cast(constant(as_operand(default)), x$type))
   count <- ir_count()
   if (options$na_rm) {
-    count <- ir_summary("sum", list(ir_not(ir_is_na(x))), integer())
+    count <- ir_summary("sum", list(ir_present(x)), integer())
   }
   ir_scalar(
     "if_else",

@@ -13,7 +13,7 @@ native("dplyr", "top_n_rank", "helper", function(.call, n, wt) {
 })
 
 native("vctrs", "vec_fill_missing", "window", function(.call, x, direction = "down") {
-  require_kinds(list(x), c(number_kinds, "character", known_classes))
+  require_kinds(list(x), engine_kinds)
   result_type(.call)
   both <- list(downup = c("down", "up"), updown = c("up", "down"))
   for (way in both[[constant(direction)]] %||% constant(direction)) {

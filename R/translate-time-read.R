@@ -54,7 +54,7 @@ read_regular <- function(.call, x, formats) {
   type <- time_type(.call)
   options <- list(formats = formats, zone = zone_of(with_type(x, type)))
   value <- ir_scalar("read_regular", list(ir_text(x)), type, options)
-  unread <- ir_connect("&", list(ir_is_na(value), ir_not(ir_is_na(x))))
+  unread <- ir_connect("&", list(ir_is_na(value), ir_present(x)))
   require_never(.call$scope, unread, "some of its text is irregular")
   value
 }

@@ -26,7 +26,7 @@ time_type <- function(.call) {
     if (is_constant(x)) x else ir_constant(vec_init(x$type))
   })
   type <- result_type(.call, samples)
-  require_kinds(list(type), c(number_kinds, "character", known_classes))
+  require_kinds(list(type), engine_kinds)
   type
 }
 
@@ -108,7 +108,7 @@ native("lubridate", "semester", "scalar", function(.call, x) {
 native("lubridate", "leap_year", "scalar", function(.call, date) {
   year <- if (has_kinds(list(date), number_kinds)) ir_integer(date) else ir_time_part("year", date)
   leap_day <- ir_scalar("make_date", list(year, 2L, 29L), new_date())
-  ir_scalar("if_else", list(ir_is_na(year), NA, ir_not(ir_is_na(leap_day))), logical())
+  ir_scalar("if_else", list(ir_is_na(year), NA, ir_present(leap_day)), logical())
 })
 
 native("lubridate", c("qday", "dst", "rollback", "rollforward"), "r", function(.call, ...) {

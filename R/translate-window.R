@@ -1,9 +1,5 @@
 # Translations of functions whose value in a row depends on the other rows of its group.
 
-ir_position <- function() {
-  ir_window("position", list(), integer())
-}
-
 native("base", c("cumsum", "cumprod", "cummax", "cummin"), "window", function(.call, x) {
   running(.call, x, number_kinds)
 })
@@ -51,11 +47,6 @@ native("dplyr", "consecutive_id", "window", function(.call, ...) {
   ir_window("consecutive_id", unpack_columns(list(...)), integer())
 })
 
-# The rank `fn` by the columns `args`.
-ir_rank <- function(fn, args, type = integer(), descending = FALSE, ...) {
-  ir_window(fn, args, type, list(descending = rep_len(descending, length(args)), ...))
-}
-
 ranks <- c("row_number", "min_rank", "dense_rank", "percent_rank", "cume_dist")
 
 native("dplyr", ranks, "window", function(.call, x = NULL) {
@@ -98,7 +89,7 @@ native("dplyr", "ntile", "window", function(.call, x = ir_position(), n) {
 })
 
 native("base", "seq_along", "window", function(.call, along.with) {
-  require_kinds(.call$args, c(number_kinds, "character", known_classes))
+  require_kinds(.call$args, engine_kinds)
   if (along.with$level == per_row) ir_position() else ir_constant(1L)
 })
 
@@ -110,10 +101,8 @@ native("base", "seq_len", "window", function(.call, length.out) {
 })
 
 native("dplyr", "cur_group_id", "window", function(.call) {
-  scope <- .call$scope
-  if (may_have_empty_groups(scope$frame)) {
+  if (may_have_empty_groups(.call$scope$frame)) {
     decline("empty groups have numbers too")
   }
-  keys <- if (scope$sorted) lapply(scope$keys, ir_column, frame = scope$frame)
-  ir_window("group_id", as.list(keys), integer(), level = per_group)
+  ir_group_number(.call$scope, per_group)
 })

@@ -177,7 +177,7 @@ one_row <- function(type) {
 # The engine's function `fn` of `args`, with the type that R gives the call.
 scalar <- function(.call, fn = .call$name, args = .call$args, options = NULL) {
   type <- result_type(.call)
-  require_kinds(list(type), c(number_kinds, "character", known_classes))
+  require_kinds(list(type), engine_kinds)
   ir_scalar(fn, args, type, options)
 }
 
@@ -213,7 +213,7 @@ in_r <- function(.call, varying = NULL, reason = "R runs it batch by batch") {
 or_in_r <- function(.call, varying, translation) {
   require_kinds(
     Filter(Negate(is_constant), .call$args),
-    c(number_kinds, "character", known_classes)
+    engine_kinds
   )
   result_type(.call)
   tryCatch(translation, mill_declined = function(cnd) in_r(.call, varying, conditionMessage(cnd)))

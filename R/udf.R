@@ -48,18 +48,17 @@ udf_column <- function(fn, expr, env, scope) {
     type <- result_ptype(ahead, label, whole = length(scope$by) == 0 && !frame$rowwise)
   }
   types <- frame$types[ids]
-  used <- 0L
+  next_ahead <- list_reader(ahead)
+  rm(ahead)
   callback <- function(batch) {
-    used <<- used + 1L
-    value <- if (used <= length(ahead)) ahead[[used]] else compute(import_batch(batch, types))
-    ahead[used[used <= length(ahead)]] <<- list(NULL)
+    value <- next_ahead() %||% compute(import_batch(batch, types))
     value <- conform_column(value, type, label, declared = !is.null(attr(fn, "ptype")))
     list(rows = batch$rows, columns = list(to_engine(value)))
   }
   id <- next_ids(frame)
   node <- list(op = "udf", ids = id, names = label, args = ids, callback = callback, pure = FALSE)
   scope$frame <- add_node(frame, c(node, label = paste0(label, ", batch by batch")), list(type))
-  scope$frame$held <- c(scope$frame$held, id)
+  hold(scope, id)
   name <- sprintf(".mill_udf_%d", id)
   scope$bound[[name]] <- ir_column(scope$frame, id)
   sym(name)

@@ -44,7 +44,7 @@ sort_keys <- function(quo, scope) {
     quo <- as_quosure(quo_get_expr(quo)[[2]], quo_get_env(quo))
   }
   irs <- lapply(expand_dot(new_dot(quo), scope), function(dot) row_values(scope, dot$quo))
-  lapply(Filter(Negate(is.null), irs), function(ir) list(ir = ir, descending = descending))
+  lapply(compact(irs), function(ir) list(ir = ir, descending = descending))
 }
 
 # Sorts by the columns `ids`, with missing values last. R ranks those that the engine can't order.
@@ -53,22 +53,17 @@ sort_frame <- function(frame, ids, descending = FALSE, collate = NULL) {
   descending <- rep_len(descending, length(ids))
   for_r <- c("object", if (!is.null(collate)) "character")
   for (i in which(vapply(frame$types[ids], kind_of, "") %in% for_r)) {
-    if (!is_live(frame)) {
-      frame <- as_provisional(frame)
-      next
-    }
-    frame$held <- c(frame$held, ids)
-    frame <- materialise(frame)
-    ranks <- vec_rank(
-      frame_data(frame, ids[[i]])[[1]],
-      ties = "dense",
+    ranked <- rank_in_r(
+      frame,
+      ids,
+      i,
       direction = if (descending[[i]]) "desc" else "asc",
       na_value = if (descending[[i]]) "smallest" else "largest",
       chr_proxy_collate = collate
     )
-    ids[[i]] <- next_ids(frame)
-    descending[[i]] <- FALSE
-    frame <- attach_columns(frame, list(ranks))
+    frame <- ranked$frame
+    ids <- ranked$ids
+    descending[[i]] <- descending[[i]] && !is_live(frame)
   }
   if (length(ids) == 0) {
     frame

@@ -23,8 +23,7 @@ distinct_frame <- function(frame, keys = names(frame$ids)) {
     return(add_limit(frame, 1))
   }
   without_groups(frame, function(scope) {
-    scope <- new_scope(set_groups(scope$frame, keys))
-    scope$sorted <- FALSE
+    scope <- scope_by(scope$frame, keys)
     rest <- frame$ids[!names(frame$ids) %in% keys]
     result <- summarise_irs(scope, lapply(rest, function(id) ir_first(ir_column(frame, id))))
     result$ids <- result$ids[names(frame$ids)]

@@ -18,17 +18,11 @@ filter_step <- function(.data, quos, by, preserve, finish, call = caller_env()) 
     hint <- "Did you mean {.code ==} in place of {.code {named[[1]]} =}?"
     mill_abort(c("Conditions can't have names.", i = hint), "argument", call = call)
   }
-  by <- capture(by, .data)
-  add_step(.data, quos = quos, call = call, function(frame) {
-    scope <- new_scope(keep_groups(frame, preserve), by)
-    if (!preserve && frame$drop) {
-      # Conditions are evaluated on the groups as they were, empty ones included.
-      scope$frame$kept <- frame$kept
-    }
+  keep <- function(scope) {
     tests <- lapply(unname(quos), row_test, scope = scope)
-    frame <- lower_filter(scope, finish(tests))
-    if (!preserve && frame$drop) keep_groups(frame) else frame
-  })
+    lower_filter(scope, finish(tests))
+  }
+  slice_step(.data, keep, by, quos = quos, by_arg = ".by", preserve = preserve, call = call)
 }
 
 row_test <- function(quo, scope) {

@@ -112,12 +112,6 @@ bind_chunks <- function(frame, names, each, join, what = "`.f`") {
   set_groups(result, intersect(frame$groups, names(result$ids)), frame$drop)
 }
 
-bare_tibble <- function(data) {
-  rows <- .row_names_info(data, 2L)
-  attributes(data) <- list(names = names2(data))
-  new_tibble(data, rows)
-}
-
 #' @exportS3Method dplyr::do
 do.tbl_mill <- function(.data, ...) {
   quos <- capture_dots(.data, ...)

@@ -108,16 +108,6 @@ widen <- function(frame, roles, spec, rule) {
   result
 }
 
-compact <- function(x) {
-  Filter(Negate(is.null), x)
-}
-
-scope_by <- function(frame, names) {
-  scope <- new_scope(set_groups(frame, names))
-  scope$sorted <- FALSE
-  scope
-}
-
 has_duplicates <- function(frame, keys) {
   counts <- summarise_irs(scope_by(frame, keys), list(.mill_n = ir_count()))
   several <- ir_scalar(">", list(ir_column(counts, counts$ids[[".mill_n"]]), 1L), logical())

@@ -1,58 +1,42 @@
 # tidyr's verbs that the engine has no node for. R runs them on the whole table, within the plan.
 
-tidyr_step <- function(data, verb, ..., .call = caller_env()) {
-  quos <- capture_all(enquos(...), data)
+tidyr_method <- function(verb) {
   label <- sprintf("%s()", verb)
-  add_step(data, quos = quos, calls_r = TRUE, call = .call, function(frame) {
-    check_fallback(list(frame = frame), label, "it is not native")
-    need_data(frame)
-    table <- whole_table(frame, label)
-    result <- eval_tidy(call2(verb, quote(table), !!!quos, .ns = "tidyr"))
-    dressed_frame(result, frame$con, frame$run)
-  })
+  function(data, ...) {
+    quos <- capture_all(enquos(...), data)
+    add_step(data, quos = quos, calls_r = TRUE, function(frame) {
+      check_fallback(list(frame = frame), label, "it is not native")
+      need_data(frame)
+      table <- whole_table(frame, label)
+      result <- eval_tidy(call2(verb, quote(table), !!!quos, .ns = "tidyr"))
+      dressed_frame(result, frame$con, frame$run)
+    })
+  }
 }
 
 #' @exportS3Method tidyr::complete
-complete.tbl_mill <- function(data, ...) {
-  tidyr_step(data, "complete", ...)
-}
+complete.tbl_mill <- tidyr_method("complete")
 
 #' @exportS3Method tidyr::expand
-expand.tbl_mill <- function(data, ...) {
-  tidyr_step(data, "expand", ...)
-}
+expand.tbl_mill <- tidyr_method("expand")
 
 #' @exportS3Method tidyr::extract
-extract.tbl_mill <- function(data, ...) {
-  tidyr_step(data, "extract", ...)
-}
+extract.tbl_mill <- tidyr_method("extract")
 
 #' @exportS3Method tidyr::gather
-gather.tbl_mill <- function(data, ...) {
-  tidyr_step(data, "gather", ...)
-}
+gather.tbl_mill <- tidyr_method("gather")
 
 #' @exportS3Method tidyr::separate
-separate.tbl_mill <- function(data, ...) {
-  tidyr_step(data, "separate", ...)
-}
+separate.tbl_mill <- tidyr_method("separate")
 
 #' @exportS3Method tidyr::separate_rows
-separate_rows.tbl_mill <- function(data, ...) {
-  tidyr_step(data, "separate_rows", ...)
-}
+separate_rows.tbl_mill <- tidyr_method("separate_rows")
 
 #' @exportS3Method tidyr::spread
-spread.tbl_mill <- function(data, ...) {
-  tidyr_step(data, "spread", ...)
-}
+spread.tbl_mill <- tidyr_method("spread")
 
 #' @exportS3Method tidyr::uncount
-uncount.tbl_mill <- function(data, ...) {
-  tidyr_step(data, "uncount", ...)
-}
+uncount.tbl_mill <- tidyr_method("uncount")
 
 #' @exportS3Method tidyr::unite
-unite.tbl_mill <- function(data, ...) {
-  tidyr_step(data, "unite", ...)
-}
+unite.tbl_mill <- tidyr_method("unite")

@@ -56,15 +56,10 @@ unnest_frame <- function(frame, ptypes, keep_empty, names_sep) {
   ahead <- lapply(batches, open_cells, ptypes, keep_empty)
   shape <- unnested_shape(ahead, ptypes)
   made <- unpack_values(shape, names_sep)
-  used <- 0L
+  next_ahead <- list_reader(ahead)
+  rm(ahead, batches, more)
   callback <- function(batch) {
-    used <<- used + 1L
-    opened <- if (used <= length(ahead)) {
-      ahead[[used]]
-    } else {
-      open_cells(import_batch(batch, types), ptypes, keep_empty, declared)
-    }
-    ahead[used[used <= length(ahead)]] <<- list(NULL)
+    opened <- next_ahead() %||% open_cells(import_batch(batch, types), ptypes, keep_empty, declared)
     values <- unlist(unname(unpack_values(opened$values, NULL)), recursive = FALSE)
     columns <- Map(engine_column, unname(values), new_types)
     list(rows = length(opened$rows), columns = c(list(opened$rows), columns))

@@ -176,3 +176,17 @@ test_that("a model is the local one", {
   weighted <- mill_lm(x ~ g, table, weights = i - 1)
   expect_equal(logLik(weighted), logLik(lm(x ~ g, rows, weights = i - 1)), ignore_attr = TRUE)
 })
+
+test_that("named tables are listed, replaced only on request, and go with their connection", {
+  con <- local_staged()
+  table <- copy_to(con, mixed, "first")
+  expect_identical(src_tbls(con), "first")
+  expect_identical(utils::.DollarNames(table, "^[gx]"), c("g", "x"))
+  expect_error(copy_to(con, mixed, "first"), "exists", class = "millrace_argument_error")
+  expect_error(copy_to(con, mixed, "new", overwrite = NA), class = "millrace_argument_error")
+  copy_to(con, mixed[1:2, ], "first", overwrite = TRUE)
+  expect_identical(collect(table), mixed[1:2, ])
+  expect_error(summary(table), class = "millrace_spread_error")
+  mill_disconnect(con)
+  expect_error(tbl(con, "first"), "closed", class = "millrace_state_error")
+})

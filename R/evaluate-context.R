@@ -1,0 +1,94 @@
+# Evaluates code that needs the context of a dplyr verb, as `n()` in a user's function does.
+
+context_functions <- c(
+  "n",
+  "row_number",
+  "ntile",
+  "across",
+  "c_across",
+  "if_any",
+  "if_all",
+  "pick",
+  paste0("cur_", c("column", "group", "group_id", "group_rows", "data", "data_all"))
+)
+
+# Whether `quo` may reach a function, such as `n()`, that works only inside a dplyr verb.
+needs_dplyr <- function(quo, functions = context_functions) {
+  seen <- list()
+  in_code <- function(expr, env) {
+    if (is_quosure(expr)) {
+      return(in_code(quo_get_expr(expr), quo_get_env(expr)))
+    }
+    if (!is.call(expr)) {
+      return(in_leaf(expr, env))
+    }
+    any(vapply(calls_in(expr), in_call, NA, env))
+  }
+  in_call <- function(call, env) {
+    if (is_quosure(call)) {
+      return(in_code(call))
+    }
+    if (is_call(call, "::")) {
+      return(in_value(find_value(call, env)))
+    }
+    leaves <- Filter(Negate(is.call), as.list(call))
+    in_value(find_function(call[[1]], env)) || any(vapply(leaves, in_leaf, NA, env))
+  }
+  in_leaf <- function(x, env) {
+    !is_missing(x) && in_value(if (is.symbol(x)) find_value(x, env) else x)
+  }
+  in_value <- function(x) {
+    if (is_bare_list(x) && length(x) <= 100) {
+      return(any(vapply(x, in_value, NA)))
+    }
+    if (!is_closure(x) || any(vapply(seen, identical, NA, x))) {
+      return(FALSE)
+    }
+    seen[[length(seen) + 1L]] <<- x
+    home <- environment(x)
+    if (identical(home, asNamespace("dplyr"))) {
+      return(any(vapply(functions, function(name) identical(x, home[[name]]), NA)))
+    }
+    if (isNamespace(home) && !"dplyr" %in% c(names(getNamespaceImports(home)))) {
+      return("dplyr" %in% all.names(body(x)))
+    }
+    in_code(body(x), home) || any(vapply(formals(x), in_code, NA, home))
+  }
+  in_code(quo)
+}
+
+# Evaluates inside a dplyr verb on the whole table, which gives `n()` and its kin their context.
+loop_in_dplyr <- function(quo, names, scope, at) {
+  summaries <- set_names(as.character(scope$results))
+  hoisted <- scope$bound[setdiff(names(scope$bound), summaries)]
+  ids <- c(scope$frame$ids, vapply(hoisted, .subset2, 0L, "id"))
+  ids[scope$by] <- scope$by_ids
+  data <- new_tibble(scope_values(scope, ids), scope$size)
+  data <- dress(data, scope$frame)
+  by <- if (!scope$sorted && !scope$frame$rowwise) expr(c(!!!syms(scope$by)))
+  chunks <- list()
+  record <- function(value) {
+    at$.mill_group <- length(chunks) + 1L
+    chunks[at$.mill_group] <<- list(value)
+    at$.mill_group <- 0L
+    NULL
+  }
+  # A key that the verb has overwritten still groups the rows by its old values.
+  overwritten <- scope$by[which(scope$frame$ids[scope$by] != scope$by_ids)]
+  earlier <- lapply(set_names(union(overwritten, summaries)), function(name) {
+    values <- scope_chunks(scope, name)
+    wrap <- scope$frame$rowwise && obj_is_list(scope_get(scope, name)$type)
+    call2(function() {
+      value <- values[[max(1L, dplyr::cur_group_id())]]
+      if (wrap) list(value) else value
+    })
+  })
+  recorded <- quo((!!record)(!!quo))
+  if (scope$summarising) {
+    dplyr::reframe(data, !!!earlier, !!recorded, .by = !!by)
+  } else {
+    used <- dplyr::mutate(data, !!!earlier, !!recorded, .by = !!by, .keep = "used")
+    scope$used <- c(scope$used, names(used))
+  }
+  chunks
+}
