@@ -34,7 +34,8 @@ split.tbl_mill <- function(x, f, drop = FALSE, ...) {
 
 #' @export
 unique.tbl_mill <- function(x, incomparables = FALSE, ...) {
-  unique(collect.tbl_mill(x), incomparables, ...)
+  plain <- isFALSE(incomparables) && ...length() == 0
+  if (plain) dplyr::distinct(x) else unique(collect.tbl_mill(x), incomparables, ...)
 }
 
 #' @export
@@ -60,6 +61,48 @@ na.omit.tbl_mill <- function(object, ...) {
 #' @export
 with.tbl_mill <- function(data, expr, ...) {
   eval(substitute(expr), collect.tbl_mill(data), parent.frame())
+}
+
+#' @export
+within.tbl_mill <- function(data, expr, ...) {
+  eval(call("within", collect.tbl_mill(data), substitute(expr)), parent.frame())
+}
+
+#' @exportS3Method stats::na.exclude
+na.exclude.tbl_mill <- function(object, ...) {
+  stats::na.exclude(collect.tbl_mill(object), ...)
+}
+
+#' @export
+by.tbl_mill <- function(data, ...) {
+  by(collect.tbl_mill(data), ...)
+}
+
+#' @export
+all.equal.tbl_mill <- function(target, current, ...) {
+  collecting(all.equal)(target, current, ...)
+}
+
+#' @export
+droplevels.tbl_mill <- function(x, ...) {
+  droplevels(collect.tbl_mill(x), ...)
+}
+
+#' @export
+subset.tbl_mill <- function(x, subset, select, drop = FALSE, ...) {
+  if (!missing(subset)) {
+    groups <- syms(dplyr::group_vars(x))
+    rows <- dplyr::filter(dplyr::ungroup(x), {{ subset }})
+    x <- dplyr::group_by(rows, !!!groups, .drop = dplyr::group_by_drop_default(x))
+  }
+  positions <- as.list(set_names(seq_along(names(x)), names(x)))
+  columns <- if (missing(select)) TRUE else eval_tidy(enquo(select), positions)
+  x[, columns, drop = drop]
+}
+
+#' @export
+rev.tbl_mill <- function(x) {
+  x[rev(names(x))]
 }
 
 # Editors ask this of every variable, so it runs nothing.

@@ -16,8 +16,9 @@
 #'   is `NA` while only running the query would tell its columns; `ncol()` runs it.
 #'
 #' @section Functions that need a data frame:
-#' `summary()`, `View()`, `lapply()`, `with()`, `split()`, `unique()`, `duplicated()`, `is.na()`,
-#' `na.omit()`, `as.matrix()`, `rbind()` and `cbind()` collect the table, so it must fit in memory.
+#' `summary()`, `View()`, `lapply()`, `with()`, `split()`, `duplicated()`, `is.na()`, `na.omit()`,
+#' `as.matrix()`, `rbind()`, `cbind()` and their like collect the table, so it must fit in memory.
+#' So do `lm()` and `ggplot()`. `subset()`, `unique()`, `head()`, `tail()` and `[` stay lazy.
 #'
 #' A lazy table is not a data frame, so a function that is not generic may refuse it or misread it.
 #' Give such a function `collect(x)`, or use what this table suggests.
@@ -28,7 +29,9 @@
 #' | `bind_cols()` | `mutate(x, z = y$z)` |
 #' | `first()`, `last()`, `nth()` of a table | [dplyr::slice()] |
 #' | `n_distinct()` of a table | `count(distinct(x))` |
-#' | `subset()`, `complete.cases()` | [dplyr::filter()], `tidyr::drop_na()` |
+#' | `complete.cases()` | `tidyr::drop_na()` |
+#' | `readr::write_csv()`, `data.table::fwrite()` | [mill_write_csv()] |
+#' | `left_join(df, x)`, where `df` is a data frame | `left_join(as_mill(df), x)` |
 #' | `all_equal()`, `new_grouped_df()`, `rownames_to_column()` | `collect()` first |
 #'
 #' @section Verbs:

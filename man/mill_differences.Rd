@@ -25,8 +25,9 @@ is \code{NA} while only running the query would tell its columns; \code{ncol()} 
 
 \section{Functions that need a data frame}{
 
-\code{summary()}, \code{View()}, \code{lapply()}, \code{with()}, \code{split()}, \code{unique()}, \code{duplicated()}, \code{is.na()},
-\code{na.omit()}, \code{as.matrix()}, \code{rbind()} and \code{cbind()} collect the table, so it must fit in memory.
+\code{summary()}, \code{View()}, \code{lapply()}, \code{with()}, \code{split()}, \code{duplicated()}, \code{is.na()}, \code{na.omit()},
+\code{as.matrix()}, \code{rbind()}, \code{cbind()} and their like collect the table, so it must fit in memory.
+So do \code{lm()} and \code{ggplot()}. \code{subset()}, \code{unique()}, \code{head()}, \code{tail()} and \code{[} stay lazy.
 
 A lazy table is not a data frame, so a function that is not generic may refuse it or misread it.
 Give such a function \code{collect(x)}, or use what this table suggests.\tabular{ll}{
@@ -35,7 +36,9 @@ Give such a function \code{collect(x)}, or use what this table suggests.\tabular
    \code{bind_cols()} \tab \code{mutate(x, z = y$z)} \cr
    \code{first()}, \code{last()}, \code{nth()} of a table \tab \code{\link[dplyr:slice]{dplyr::slice()}} \cr
    \code{n_distinct()} of a table \tab \code{count(distinct(x))} \cr
-   \code{subset()}, \code{complete.cases()} \tab \code{\link[dplyr:filter]{dplyr::filter()}}, \code{tidyr::drop_na()} \cr
+   \code{complete.cases()} \tab \code{tidyr::drop_na()} \cr
+   \code{readr::write_csv()}, \code{data.table::fwrite()} \tab \code{\link[=mill_write_csv]{mill_write_csv()}} \cr
+   \code{left_join(df, x)}, where \code{df} is a data frame \tab \code{left_join(as_mill(df), x)} \cr
    \code{all_equal()}, \code{new_grouped_df()}, \code{rownames_to_column()} \tab \code{collect()} first \cr
 }
 }

@@ -24,3 +24,37 @@ test_that("length() counts the columns, and runs nothing", {
   unknown <- mill_apply(mixed, \(d) stop("It ran."))
   expect_identical(length(unknown), NA_integer_)
 })
+
+repeats <- tibble(
+  g = factor(c("a", "b", "a", "a"), c("a", "b", "c")),
+  x = c(1, NA, 3, 3),
+  y = c(4L, 2L, 1L, 1L)
+)
+
+test_that("subset(), unique() and rev() stay lazy", {
+  lazy <- list(
+    \(df) subset(df, x > 1),
+    \(df) subset(df, x > 1, c(y, g)),
+    \(df) subset(df, select = -(x:y)),
+    \(df) subset(group_by(df, g, .drop = FALSE), y >= mean(y)),
+    \(df) unique(df),
+    \(df) unique(group_by(df, g)),
+    \(df) rev(df)
+  )
+  for (pipeline in lazy) {
+    expect_parity(pipeline, repeats, native = TRUE)
+    expect_s3_class(pipeline(as_mill(repeats)), "tbl_mill")
+  }
+  expect_parity(\(df) subset(df, x > 1, y, drop = TRUE), repeats)
+})
+
+test_that("generics that compare, clean or change a table see its rows", {
+  k <- 2
+  expect_parity(\(df) c(anyNA(df), anyNA(df["y"])), repeats)
+  expect_parity(\(df) unique(df, fromLast = TRUE), repeats)
+  expect_parity(\(df) c(by(df, df$y, nrow)), repeats)
+  expect_parity(\(df) scale(df[c("x", "y")]), repeats)
+  expect_parity(\(df) list(droplevels(df), na.exclude(df)), repeats)
+  expect_parity(\(df) within(df, z <- y * k), repeats)
+  expect_parity(\(df) list(all.equal(df, repeats), all.equal(df, arrange(df, y))), repeats)
+})
