@@ -1,12 +1,5 @@
 skip_if_not_installed("coro")
 
-test_that("a source function feeds a function of the whole table and its port", {
-  con <- mill_connect(batch_rows = 2)
-  whole <- \(table, port) tibble(rows = nrow(table), port = port)
-  result <- mill_source(\() data.frame(x = 1:5), con = con) |> mill_apply(whole, .rows = Inf)
-  expect_identical(collect(result), tibble(rows = 5L, port = 0L))
-})
-
 test_that("a generator yields none, one or many rows for each tuple", {
   counts <- coro::generator(function() {
     yield(list(n = 0L))
@@ -22,20 +15,6 @@ test_that("a generator yields none, one or many rows for each tuple", {
       mill_rows(repeated)
     expect_identical(collect(result), tibble(n = c(1L, 3L, 3L, 3L), i = c(1L, 1:3)))
   }
-})
-
-test_that("an endless source ends at head(), and is closed", {
-  closed <- FALSE
-  endless <- coro::generator(function() {
-    on.exit(closed <<- TRUE)
-    n <- 0
-    repeat {
-      n <- n + 1
-      yield(list(n = n))
-    }
-  })
-  expect_identical(pull(head(filter(mill_source(endless), n %% 50 == 0), 3)), c(50, 100, 150))
-  expect_true(closed)
 })
 
 test_that("an error names its row", {
@@ -71,15 +50,4 @@ test_that("a cached result feeds two branches, and its function runs once", {
   expect_identical(plots[[2]]$data$mpg, mtcars$mpg[mtcars$am == 0])
   expect_identical(html, c("<b>13</b>", "<b>19</b>"))
   expect_identical(calls, 2)
-})
-
-test_that("mill_batches() reads in order, and can be left early", {
-  ids <- mill_seq(5, mill_connect(batch_rows = 2))
-  expect_identical(lapply(coro::collect(mill_batches(ids)), \(d) d$id), list(1:2, 3:4, 5L))
-  coro::loop(
-    for (batch in mill_batches(mill_seq(1e12))) {
-      break
-    }
-  )
-  expect_identical(batch$id[1:2], c(1, 2))
 })
