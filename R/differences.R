@@ -12,8 +12,8 @@
 #'   yours reads from outside itself, or an expression from an environment, is read when the query
 #'   runs. Random numbers are drawn then too.
 #' * Each distinct warning is given once in a query. Messages are not worded as dplyr's are.
-#' * `nrow()` is `NA` where finding it would mean reading files or calling your functions. `length()`
-#'   is `NA` while only running the query would tell its columns; `ncol()` runs it.
+#' * `nrow()` is `NA` where finding it would mean reading files or calling your functions.
+#'   `length()` is `NA` while only running the query would tell its columns; `ncol()` runs it.
 #'
 #' @section Functions that need a data frame:
 #' `summary()`, `View()`, `lapply()`, `with()`, `split()`, `duplicated()`, `is.na()`, `na.omit()`,
@@ -42,6 +42,7 @@
 #'   frames: call them in [mill_apply()].
 #' * `unnest()`, and `group_modify()` on a source that is not in memory, take their types from the
 #'   first results. A wider type that comes later is an error.
+#' * `unnest()` without `cols`, which tidyr has deprecated, opens no column.
 #' * These corners of tidyr differ: `id_expand`, a second `unnest()`, or `fill()` of a rowwise list
 #'   column, on no rows; `unnest()` of a rowwise key; and `replace_na()` of a rowwise key, after
 #'   which tidyr's groups are stale.

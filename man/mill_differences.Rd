@@ -18,8 +18,8 @@ That includes what \code{mutate()} would compute for a group of no rows.
 yours reads from outside itself, or an expression from an environment, is read when the query
 runs. Random numbers are drawn then too.
 \item Each distinct warning is given once in a query. Messages are not worded as dplyr's are.
-\item \code{nrow()} is \code{NA} where finding it would mean reading files or calling your functions. \code{length()}
-is \code{NA} while only running the query would tell its columns; \code{ncol()} runs it.
+\item \code{nrow()} is \code{NA} where finding it would mean reading files or calling your functions.
+\code{length()} is \code{NA} while only running the query would tell its columns; \code{ncol()} runs it.
 }
 }
 
@@ -53,6 +53,7 @@ must fit in memory. Those that are not generics, such as \code{unnest_wider()}, 
 frames: call them in \code{\link[=mill_apply]{mill_apply()}}.
 \item \code{unnest()}, and \code{group_modify()} on a source that is not in memory, take their types from the
 first results. A wider type that comes later is an error.
+\item \code{unnest()} without \code{cols}, which tidyr has deprecated, opens no column.
 \item These corners of tidyr differ: \code{id_expand}, a second \code{unnest()}, or \code{fill()} of a rowwise list
 column, on no rows; \code{unnest()} of a rowwise key; and \code{replace_na()} of a rowwise key, after
 which tidyr's groups are stale.
