@@ -17,8 +17,9 @@
 #' `arrow::as_record_batch_reader()`, `arrow::as_arrow_table()` and
 #' `nanoarrow::as_nanoarrow_array_stream()` take a lazy table. Its query runs at once, since the
 #' reader may be on another thread; rows beyond the memory limit wait on disk. Types are those of
-#' [mill_write_ipc()], and groups are dropped. For DuckDB, pass the result to
-#' `duckdb::duckdb_register_arrow()`.
+#' [mill_write_ipc()], and groups are dropped. Give the reader to
+#' `duckdb::duckdb_register_arrow()`, `arrow::to_duckdb()` or `arrow::write_dataset()`, which do not
+#' take a lazy table itself.
 #'
 #' @name mill_arrow
 #' @examplesIf rlang::is_installed("arrow")

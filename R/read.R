@@ -33,6 +33,12 @@
 #' path <- tempfile()
 #' mill_write_parquet(mtcars, path, partition_by = "cyl")
 #' mill_read_parquet(path) |> dplyr::filter(cyl == 6)
+#'
+#' mill_read_ipc(mill_write_ipc(iris, tempfile()))
+#'
+#' path <- tempfile(fileext = ".json")
+#' writeLines(c('{"day": "2024-01-31", "n": 1}', '{"day": "2024-02-01"}'), path)
+#' mill_read_json(path)
 mill_read_parquet <- function(path, ..., objects = FALSE, id = NULL, con = NULL) {
   check_no_dots(...)
   read_files("parquet", path, id, con, objects = objects)

@@ -6,7 +6,8 @@
 #'
 #' A DBI result is fetched batch by batch as the query runs, so leave it open until then. It can
 #' be read only once. Its first four million cells are kept, so that printing uses nothing up; to
-#' run several queries on more than that, [compute()][compute.tbl_mill()] it first.
+#' run several queries on more than that, [compute()][compute.tbl_mill()] it first. For a
+#' dbplyr table `x`, use `DBI::dbSendQuery(db, dbplyr::sql_render(x))`.
 #'
 #' So it is with an Arrow stream. See [mill_arrow].
 #'
@@ -47,7 +48,12 @@ as_mill.default <- function(x, ..., con = NULL) {
   stream <- if (is.object(x)) as_foreign_stream(x)
   if (is.null(stream)) {
     message <- "{.arg x} must be a data frame or a stream, not {.obj_type_friendly {x}}."
-    mill_abort(message, "argument")
+    hint <- if (is.character(x)) {
+      "For files, use {.fn mill_read_csv} or {.fn mill_read_parquet}."
+    } else if (inherits(x, c("tbl_sql", "DBIConnection"))) {
+      "For a database, give it the result of {.fn DBI::dbSendQuery}."
+    }
+    mill_abort(c(message, i = hint), "argument")
   }
   as_mill(stream, con = con)
 }

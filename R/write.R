@@ -47,6 +47,11 @@
 #' path <- tempfile(fileext = ".csv")
 #' mill_write_csv(data.frame(text = "=1+1", x = -1), path, escape_formulas = TRUE)
 #' readLines(path)
+#'
+#' path <- mill_write_json(head(iris, 2), tempfile(fileext = ".json"))
+#' readLines(path)
+#'
+#' mill_write_ipc(iris, tempfile(fileext = ".arrow"))
 mill_write_parquet <- function(
   x,
   path,
@@ -117,9 +122,13 @@ mill_write_json <- function(x, path, partition_by = NULL, overwrite = FALSE, ...
 write_files <- function(format, x, path, keys, overwrite, options = NULL, call = caller_env()) {
   check_text(path, call = call)
   check_flag(overwrite, call = call)
-  keys <- with_mill_errors(keys, verb_call(call))
+  refuse <- function(cnd = NULL) {
+    message <- "{.arg partition_by} must be the names of columns, in quotes."
+    mill_abort(message, "argument", parent = cnd, call = call)
+  }
+  keys <- withCallingHandlers(keys, error = refuse)
   if (!is.null(keys) && (!is.character(keys) || anyDuplicated(keys))) {
-    mill_abort("{.arg partition_by} must be the names of columns.", "argument", call = call)
+    refuse()
   }
   x <- as_mill(x)
   if (on_spark(x)) {

@@ -24,7 +24,8 @@ a tibble.
 \details{
 A DBI result is fetched batch by batch as the query runs, so leave it open until then. It can
 be read only once. Its first four million cells are kept, so that printing uses nothing up; to
-run several queries on more than that, \link[=compute.tbl_mill]{compute()} it first.
+run several queries on more than that, \link[=compute.tbl_mill]{compute()} it first. For a
+dbplyr table \code{x}, use \code{DBI::dbSendQuery(db, dbplyr::sql_render(x))}.
 
 So it is with an Arrow stream. See \link{mill_arrow}.
 }

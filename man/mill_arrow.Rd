@@ -24,8 +24,9 @@ that is longer than that.
 \code{arrow::as_record_batch_reader()}, \code{arrow::as_arrow_table()} and
 \code{nanoarrow::as_nanoarrow_array_stream()} take a lazy table. Its query runs at once, since the
 reader may be on another thread; rows beyond the memory limit wait on disk. Types are those of
-\code{\link[=mill_write_ipc]{mill_write_ipc()}}, and groups are dropped. For DuckDB, pass the result to
-\code{duckdb::duckdb_register_arrow()}.
+\code{\link[=mill_write_ipc]{mill_write_ipc()}}, and groups are dropped. Give the reader to
+\code{duckdb::duckdb_register_arrow()}, \code{arrow::to_duckdb()} or \code{arrow::write_dataset()}, which do not
+take a lazy table itself.
 }
 
 \examples{

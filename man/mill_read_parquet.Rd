@@ -57,4 +57,10 @@ are of several types is text.
 path <- tempfile()
 mill_write_parquet(mtcars, path, partition_by = "cyl")
 mill_read_parquet(path) |> dplyr::filter(cyl == 6)
+
+mill_read_ipc(mill_write_ipc(iris, tempfile()))
+
+path <- tempfile(fileext = ".json")
+writeLines(c('{"day": "2024-01-31", "n": 1}', '{"day": "2024-02-01"}'), path)
+mill_read_json(path)
 }

@@ -100,4 +100,9 @@ list.files(path, recursive = TRUE)
 path <- tempfile(fileext = ".csv")
 mill_write_csv(data.frame(text = "=1+1", x = -1), path, escape_formulas = TRUE)
 readLines(path)
+
+path <- mill_write_json(head(iris, 2), tempfile(fileext = ".json"))
+readLines(path)
+
+mill_write_ipc(iris, tempfile(fileext = ".arrow"))
 }

@@ -40,3 +40,9 @@ test_that("a result that was cleared is an error", {
   DBI::dbClearResult(result)
   expect_error(collect(x), class = "millrace_source_error")
 })
+
+test_that("a path or a database in place of a table says what to use", {
+  expect_error(as_mill("trips.csv"), "mill_read_csv", class = "millrace_argument_error")
+  remote <- structure(list(), class = c("tbl_sql", "tbl_lazy", "tbl"))
+  expect_error(as_mill(remote), "dbSendQuery", class = "millrace_argument_error")
+})

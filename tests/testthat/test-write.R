@@ -97,3 +97,9 @@ test_that("arrow and DuckDB read what is written here, and the reverse", {
     expect_identical(arrange(collect(mill_read_parquet(path(name))), n), keyed)
   }
 })
+
+test_that("a bare name in `partition_by` asks for quotes", {
+  path <- withr::local_tempfile()
+  expect_error(mill_write_csv(mtcars, path, cyl), "in quotes", class = "millrace_argument_error")
+  expect_error(mill_write_csv(mtcars, path, date), "in quotes", class = "millrace_argument_error")
+})
