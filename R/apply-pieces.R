@@ -61,14 +61,15 @@ piece_reader <- function(scope, rows = NULL, or_empty = FALSE) {
   if (identical(rows, Inf)) {
     return(list_reader(list(new_chunk(frame_data(frame)))))
   }
-  read <- filled_reader(frame)
+  # Each call has a cost of its own, so the rows that a filter leaves are gathered first.
+  read <- filled_reader(frame, full = !frame$once)
   read <- if (is.null(rows)) map_reader(read, new_chunk) else run_reader(read, rows)
   if (or_empty) at_least_one(read, new_chunk(frame_ptype(frame))) else read
 }
 
 # As `batch_reader()`, without the batches of no rows.
-filled_reader <- function(frame, ids = frame$ids) {
-  read <- batch_reader(frame, ids)
+filled_reader <- function(frame, ids = frame$ids, full = FALSE) {
+  read <- batch_reader(frame, ids, full)
   function() {
     repeat {
       data <- read()
@@ -126,11 +127,10 @@ run_reader <- function(read, rows) {
 }
 
 group_reader <- function(scope) {
-  frame <- keep_groups(scope$frame, preserve = !is.null(scope$frame$kept))
-  id <- next_ids(frame)
-  node <- list(op = "cluster", keys = scope$keys, sorted = scope$sorted, ids = id, names = "group")
-  frame <- add_node(frame, node, list(integer()))
-  read <- map_reader(filled_reader(frame, c(id, frame$ids)), function(batch) {
+  scope$frame <- keep_groups(scope$frame, preserve = !is.null(scope$frame$kept))
+  gathered <- gather_groups(scope)
+  frame <- gathered$frame
+  read <- map_reader(filled_reader(frame, c(gathered$id, frame$ids)), function(batch) {
     sizes <- vec_run_sizes(batch[[1]])
     data <- new_tibble(as.list(batch)[-1], nrow(batch))
     new_chunk(data, sizes, vec_slice(data[scope$by], cumsum(sizes) - sizes + 1L))

@@ -30,9 +30,6 @@
 #' sent to each once. Output, messages and warnings arrive in the order of the pieces. A worker has
 #' copies, so `<<-` changes nothing in your session, and it cannot read your lazy tables.
 #'
-#' Once workers have been used, call [gc()] before you fork with [parallel::mclapply()]: mirai
-#' aborts a child that collects the remains of its parent's tasks.
-#'
 #' A formula or function in a result keeps only the variables that it names, so a model does not
 #' hold on to its group through its environment.
 #'

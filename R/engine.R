@@ -40,7 +40,8 @@ open_cursor <- function(frame, ids = frame$ids, frugal = frame$run$frugal) {
 }
 
 query_settings <- function(frame) {
-  c(frame$con$settings, list(progress = row_counter(frame), profile = frame$run$profile))
+  more <- list(progress = row_counter(frame), profile = frame$run$profile, memo = the$loop$memo)
+  c(frame$con$settings, more)
 }
 
 close_cursor <- function(cursor) {
@@ -48,10 +49,19 @@ close_cursor <- function(cursor) {
 }
 
 # A function that returns the columns `ids` of each batch in turn, as a tibble, and then `NULL`.
-batch_reader <- function(frame, ids = frame$ids) {
+# With `full`, small batches are joined, unless the reader may stop early.
+batch_reader <- function(frame, ids = frame$ids, full = FALSE) {
   cursor <- open_cursor(frame, ids)
   types <- set_names(frame$types[ids], names(ids))
-  function() import_batch(engine(.Call(wrap__rust_next, cursor), frame$run), types)
+  rows <- if (full && !frame$run$frugal) frame$con$settings$batch_rows
+  function() {
+    batch <- if (is.null(rows)) {
+      .Call(wrap__rust_next, cursor)
+    } else {
+      .Call(wrap__rust_fill, cursor, rows)
+    }
+    import_batch(engine(batch, frame$run), types)
+  }
 }
 
 # Starts a live frame. `$peek()` reads the columns `ids` of one more batch, without using it up;

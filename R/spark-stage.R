@@ -86,7 +86,7 @@ execute_stage <- function(flow, sink, lasting, alone = FALSE) {
     alone = parts == 0 || alone || flow$route == "gather",
     buckets = spark$buckets,
     settings = spark$settings,
-    namespaces = namespaces_for(unlist(lapply(flow$inputs, .subset2, "classes")), class_owners()),
+    namespaces = namespaces_for(unlist(lapply(flow$inputs, .subset2, "classes"))),
     call = verb_call(run$call)
   )
   lines <- pipe_lines(spark, inputs, stage$route, new_pack(stage))

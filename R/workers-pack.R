@@ -18,7 +18,7 @@ new_pack <- function(value, local = FALSE) {
     globals = as.list(found$globals, all.names = TRUE),
     exports = found$exports,
     packages = rev(intersect(.packages(), found$exports)),
-    namespaces = namespaces_for(found$classes, class_owners()),
+    namespaces = namespaces_for(found$classes),
     options = settings[!names(settings) %in% process_options],
     variables = if (local) session_variables() else Sys.getenv("TZ", NA, names = TRUE),
     collation = Sys.getlocale("LC_COLLATE"),
@@ -249,11 +249,11 @@ column_classes <- function(data) {
   unique(c(oldClass(data), unlist(lapply(data, classes), use.names = FALSE)))
 }
 
-# The loaded packages that have methods for generics of R's own, named by class.
-class_owners <- function() {
+# Those of `packages` that have methods for generics of R's own, named by class.
+class_owners <- function(packages) {
   builtin <- c("base", "stats", "utils", "methods", "graphics", "grDevices")
   generics <- unlist(lapply(builtin, getNamespaceExports))
-  owners <- lapply(set_names(setdiff(loadedNamespaces(), builtin)), function(package) {
+  owners <- lapply(set_names(setdiff(packages, builtin)), function(package) {
     methods <- getNamespaceInfo(package, "S3methods")
     unique(unlist(methods[unlist(methods[, 1]) %in% generics, 2]))
   })
@@ -262,6 +262,11 @@ class_owners <- function() {
 }
 
 # The packages that values of these classes need, though no code may name them.
-namespaces_for <- function(classes, owners) {
+namespaces_for <- function(classes) {
+  loaded <- loadedNamespaces()
+  if (!identical(the$owners$loaded, loaded)) {
+    the$owners <- list(loaded = loaded, by_class = class_owners(loaded))
+  }
+  owners <- the$owners$by_class
   unique(unname(owners[names(owners) %in% classes]))
 }

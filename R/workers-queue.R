@@ -7,13 +7,13 @@
 worker_outcomes <- function(job, read, run, con) {
   pool <- worker_pool(con, run$call)
   queue <- new_environment(list(pool = pool, run = run, id = unique_name("job"), sent = 0))
-  queue$folder <- if (pool$local) tempfile("millrace-tasks-", con$settings$spill_dir)
+  queue$folder <- if (pool$local) parcel_folder(con$settings$spill_dir, run$call)
   queue$workers <- max(1L, worker_count(pool))
   # Undelivered tasks in their order; those of them that are yet to start; those in flight.
   queue$tasks <- queue$waiting <- queue$flying <- list()
   on_run_end(run, function() close_queue(queue))
   pool$jobs <- c(pool$jobs, queue$id)
-  queue$job <- parcel(new_pack(job, local = pool$local), queue)
+  queue$job <- parcel(new_pack(job, local = pool$local), queue$folder)
   bytes <- if (isTRUE(run$frugal)) 0 else min(con$settings$memory_limit / 8, 2^27)
   read <- wave_reader(read, queue$workers, bytes)
   wave <- list()
@@ -22,7 +22,7 @@ worker_outcomes <- function(job, read, run, con) {
       if (length(queue$waiting) == 0 && length(queue$tasks) <= length(wave) + is.null(wave)) {
         wave <<- read()
         queue$tasks <- c(queue$tasks, wave)
-        queue$waiting <- wave[order(-vapply(wave, function(task) nrow(task$chunk$data), 0))]
+        queue$waiting <- wave[order(-vapply(wave, function(task) task$rows, 0))]
       }
       start_tasks(queue)
       if (length(queue$tasks) == 0) {
@@ -39,32 +39,34 @@ worker_outcomes <- function(job, read, run, con) {
   }
 }
 
-# Reads enough tasks for every worker, and goes on to `bytes` while they are groups.
+# Reads enough pieces for every worker, and goes on to `bytes` while they are groups.
 wave_reader <- function(read, workers, bytes) {
   force(read)
   ended <- FALSE
   function() {
-    tasks <- list()
-    held <- 0
-    while (!ended && (length(tasks) < 2 * workers || held < bytes)) {
+    chunks <- list()
+    held <- pieces <- weight <- 0
+    while (!ended && (pieces < 2 * workers || held < bytes)) {
       chunk <- read()
       ended <<- is.null(chunk)
       if (!ended) {
         held <- held + if (is.null(chunk$keys)) Inf else 8 * prod(dim(chunk$data))
-        tasks <- c(tasks, chunk_tasks(chunk, 8 * workers))
+        pieces <- pieces + length(chunk$sizes)
+        weight <- weight + sum(chunk$sizes + 1)
+        chunks[[length(chunks) + 1L]] <- chunk
       }
     }
-    tasks
+    as.list(unlist(lapply(chunks, chunk_tasks, share = weight / (16 * workers))))
   }
 }
 
-# About `most` tasks. Small pieces share one, and a large piece has its own.
-chunk_tasks <- function(chunk, most) {
-  share <- sum(chunk$sizes + 1) / most
+# Tasks of about `share` rows. Small pieces share one, and a large piece has its own.
+chunk_tasks <- function(chunk, share) {
   part <- ceiling(cumsum(chunk$sizes + 1) / share)
   runs <- vec_chop(seq_along(part), sizes = vec_run_sizes(part))
   lapply(if (length(runs) > 0) runs else list(integer()), function(at) {
-    new_environment(list(chunk = slice_chunk(chunk, at)))
+    groups <- if (length(chunk$keys) > 0) length(at) else 0
+    new_environment(list(chunk = chunk, at = at, rows = sum(chunk$sizes[at]), groups = groups))
   })
 }
 
@@ -78,49 +80,36 @@ start_tasks <- function(queue) {
 }
 
 send_task <- function(queue, task, with_job) {
-  task$parcel <- task$parcel %||% parcel(with_namespaces(task$chunk, queue), queue)
-  task$groups <- task$groups %||% if (length(task$chunk$keys) > 0) length(task$chunk$sizes) else 0
-  task$chunk <- NULL
+  if (is.null(task$parcel)) {
+    chunk <- slice_chunk(task$chunk, task$at)
+    chunk$namespaces <- namespaces_for(column_classes(chunk$data))
+    task$parcel <- parcel(chunk, queue$folder)
+    task$chunk <- NULL
+  }
   order <- list(
     id = queue$id,
     live = queue$pool$jobs,
     job = if (with_job) queue$job,
-    chunk = task$parcel
+    chunk = task$parcel,
+    folder = queue$folder
   )
   code <- remote_call("run_task")
   suspendInterrupts({
     task$mirai <- mirai::mirai(code, .args = list(argument = order), .compute = queue$pool$profile)
+    keep_request(queue$pool, task$mirai)
     queue$flying <- c(queue$flying, task)
   })
-}
-
-with_namespaces <- function(chunk, queue) {
-  queue$owners <- queue$owners %||% class_owners()
-  chunk$namespaces <- namespaces_for(column_classes(chunk$data), queue$owners)
-  chunk
-}
-
-# `value` as bytes or, if it is large and the workers share our disk, as the path of a file.
-parcel <- function(value, queue) {
-  bytes <- serialize(value, NULL, xdr = FALSE)
-  if (is.null(queue$folder) || length(bytes) < 2^16) {
-    return(bytes)
-  }
-  dir.create(queue$folder, showWarnings = FALSE, recursive = TRUE, mode = "0700")
-  path <- tempfile("", normalizePath(queue$folder))
-  writeBin(bytes, path)
-  path
-}
-
-open_parcel <- function(x) {
-  unserialize(if (is.raw(x)) x else readBin(x, raw(), file.size(x)))
 }
 
 # Waits until a task in flight is done.
 await_tasks <- function(queue) {
   is_done <- function() !vapply(queue$flying, function(task) mirai::unresolved(task$mirai), NA)
+  replied <- mirai::nextget("cv", queue$pool$profile)
   alone <- 0
-  while (!wait_for(function() any(is_done()), 1)) {
+  while (!any(done <- is_done())) {
+    if (nanonext::until_(replied, 1000)) {
+      next
+    }
     draw_progress(queue$run$progress)
     connected <- worker_count(queue$pool)
     queue$workers <- max(queue$workers, connected)
@@ -130,7 +119,6 @@ await_tasks <- function(queue) {
       mill_abort(message, "worker", call = queue$run$call)
     }
   }
-  done <- is_done()
   tasks <- queue$flying[done]
   queue$flying <- queue$flying[!done]
   for (task in tasks) {
@@ -155,11 +143,10 @@ receive_task <- function(queue, task) {
     )
     mill_abort(message, "worker", keys = keys, call = queue$run$call)
   }
-  if (is.character(task$parcel)) {
-    unlink(task$parcel)
-  }
+  task$reply <- open_parcel(reply)
+  drop_parcel(reply)
+  drop_parcel(task$parcel)
   task$parcel <- NULL
-  task$reply <- reply
   count_groups(queue$run$progress, task$groups)
 }
 
@@ -171,4 +158,5 @@ close_queue <- function(queue) {
   queue$job <- NULL
   queue$pool$jobs <- setdiff(queue$pool$jobs, queue$id)
   unlink(queue$folder, recursive = TRUE)
+  collect_requests(queue$pool)
 }

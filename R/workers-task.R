@@ -29,10 +29,11 @@ run_task <- function(order) {
     the$jobs <- c(the$jobs, set_names(list(open_parcel(order$job)), order$id))
   }
   chunk <- open_parcel(order$chunk)
-  with_pack(the$jobs[[order$id]], function(job) {
+  recorded <- with_pack(the$jobs[[order$id]], function(job) {
     lapply(chunk$namespaces, requireNamespace, quietly = TRUE)
     record_events(run_chunk(job, chunk))
   })
+  parcel(recorded, order$folder)
 }
 
 # The `value` or `error` of `code`, and its `events`: output, messages and warnings, in order.

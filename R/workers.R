@@ -7,11 +7,18 @@ can_use_workers <- function(con) {
 
 # A pool has a mirai `profile`, says whether it is `local` and ours, and lists its running `jobs`.
 worker_pool <- function(con, call) {
-  check_installed(c("mirai", "globals"), "to use `.parallel = TRUE`.", call = call)
+  check_installed(c("mirai", "nanonext", "globals"), "to use `.parallel = TRUE`.", call = call)
   if (is.null(con$pool)) {
     local <- !is_string(con$workers)
     profile <- if (local) unique_name("millrace-") else con$workers
-    con$pool <- new_environment(list(profile = profile, local = local, jobs = character()))
+    fields <- list(
+      profile = profile,
+      local = local,
+      jobs = character(),
+      requests = list(),
+      sent = 0
+    )
+    con$pool <- new_environment(fields)
     on_disconnect(con, pool_stopper(con$pool))
   }
   pool <- con$pool
@@ -53,13 +60,22 @@ wait_for <- function(condition, seconds) {
   holds
 }
 
+# R code that makes long vectors spends much of its time collecting them, and in page faults after
+# malloc has given their memory back. A worker does less of both.
+roomy_heap <- c(
+  R_VSIZE = "128M",
+  MALLOC_MMAP_THRESHOLD_ = "33554432",
+  MALLOC_TRIM_THRESHOLD_ = "134217728"
+)
+
 start_workers <- function(pool, workers) {
   libraries <- c("OMP", "OPENBLAS", "MKL", "BLIS")
   threads <- c(paste0(libraries, "_NUM_THREADS"), "VECLIB_MAXIMUM_THREADS")
   restore_variables <- set_variables(c(
     rep_named(threads, "1"),
     R_LIBS = paste(.libPaths(), collapse = .Platform$path.sep),
-    R_TESTS = ""
+    R_TESTS = "",
+    roomy_heap[!nzchar(Sys.getenv(names(roomy_heap)))]
   ))
   restore_random_state <- save_random_state()
   on.exit({
@@ -83,5 +99,29 @@ set_variables <- function(values) {
 # The function must not refer to the connection, or that would never be collected.
 pool_stopper <- function(pool) {
   force(pool)
-  function() if (pool$local) mirai::daemons(0, .compute = pool$profile)
+  function() {
+    if (pool$local) {
+      mirai::daemons(0, .compute = pool$profile)
+      collect_requests(pool, most = -1)
+    }
+  }
+}
+
+# nanonext aborts a forked child that collects its parent's requests or sockets as garbage. So the
+# requests are kept, and are collected here, many at a time.
+keep_request <- function(pool, request) {
+  pool$sent <- pool$sent + 1
+  if (pool$local && pool$sent <= most_requests) {
+    pool$requests[[pool$sent]] <- .subset2(request, "aio")
+  }
+}
+
+most_requests <- 2000
+
+collect_requests <- function(pool, most = most_requests) {
+  if (pool$local && pool$sent > most) {
+    pool$sent <- 0
+    pool$requests <- list()
+    gc(verbose = FALSE)
+  }
 }

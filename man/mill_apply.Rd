@@ -99,9 +99,6 @@ They start at first use, and are kept. The variables, helpers and packages that 
 sent to each once. Output, messages and warnings arrive in the order of the pieces. A worker has
 copies, so \verb{<<-} changes nothing in your session, and it cannot read your lazy tables.
 
-Once workers have been used, call \code{\link[=gc]{gc()}} before you fork with \code{\link[parallel:mclapply]{parallel::mclapply()}}: mirai
-aborts a child that collects the remains of its parent's tasks.
-
 A formula or function in a result keeps only the variables that it names, so a model does not
 hold on to its group through its environment.
 }

@@ -24,7 +24,7 @@ local_staged <- function(small = FALSE, ..., .env = parent.frame()) {
     pipe_lines = pipe,
     persist_lines = \(spark, lines, lasting, run) lines,
     fetch_lines = fetch,
-    class_owners = \() character(),
+    namespaces_for = \(classes) character(),
     .env = .env
   )
   withr::local_options(millrace.spark_gather_bytes = if (small) 1e7 else 0, .local_envir = .env)

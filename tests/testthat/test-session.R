@@ -12,8 +12,6 @@ test_that("queries work in forked children after the parent has run one", {
   }
   expected <- lapply(0:3, \(k) rev(which(1:1e4 %% 7L == k)))
   expect_equal(query(0), expected[[1]])
-  # mirai aborts a child that collects the remains of its parent's tasks.
-  gc()
   expect_equal(parallel::mclapply(0:3, query, mc.cores = 2), expected)
   expect_equal(query(3), expected[[4]])
 })

@@ -72,6 +72,19 @@ test_that("large groups start first", {
   expect_identical(scan(log, quiet = TRUE), c(3, 2, 1))
 })
 
+test_that("a child that is forked after workers have run may collect garbage", {
+  skip_on_os("windows")
+  in_children <- \() parallel::mclapply(1:2, \(i) is.matrix(gc()), mc.cores = 2)
+  one <- local_workers(1)
+  mill_times(5, identity, .parallel = TRUE, con = one)
+  expect_identical(in_children(), list(TRUE, TRUE))
+  local_mocked_bindings(most_requests = 7)
+  mill_times(5, identity, .parallel = TRUE, con = one)
+  expect_identical(in_children(), list(TRUE, TRUE))
+  mill_disconnect(one)
+  expect_identical(in_children(), list(TRUE, TRUE))
+})
+
 test_that("an endless table ends at head()", {
   ids <- mill_apply(mill_seq(1e12, con), identity, .parallel = TRUE)
   expect_identical(pull(head(ids, 2)), c(1, 2))

@@ -2,11 +2,12 @@
 
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
+use std::sync::Arc;
 
 use extendr_api::SEXP;
 use extendr_api::prelude::*;
 use foldhash::{HashMap, HashMapExt};
-use millrace_engine::data::{Batch, Cell, Column, Dictionary, FOREIGN, NA_INT, Objects, Text};
+use millrace_engine::data::{Batch, Cell, Column, Dictionary, FOREIGN, Id, NA_INT, Objects, Text};
 use millrace_engine::error::{Error, Result};
 use millrace_engine::exec::Context;
 use millrace_engine::exec::task::par_map;
@@ -77,17 +78,30 @@ fn numbers<T: Cell>(kind: u32, pieces: &[Column], context: Option<&Context>) -> 
         let cells = piece.cells::<T>()?.chunks(COPY_ROWS);
         parts.extend(cells.clone().zip(cells.filter_map(part)));
     }
-    let copy = || {
-        par_map(parts, |(from, to)| {
-            to.iter_mut().zip(from).for_each(|(to, &cell)| *to = MaybeUninit::new(cell));
+    share(rows, context, parts, |(from, to)| {
+        to.iter_mut().zip(from).for_each(|(to, &cell)| *to = MaybeUninit::new(cell));
+    })?;
+    Ok(vector)
+}
+
+/// Does `work` on each of `parts`: on the threads of the `context`, if there is one.
+fn share<T: Send>(
+    rows: usize,
+    context: Option<&Context>,
+    parts: Vec<T>,
+    work: impl Fn(T) + Sync,
+) -> Result<()> {
+    let all = || {
+        let each = |part| {
+            work(part);
             Ok(())
-        })
+        };
+        par_map(parts, each).map(drop)
     };
     match context {
-        Some(context) => context.install(rows, copy)?,
-        None => copy()?,
-    };
-    Ok(vector)
+        Some(context) => context.install(rows, all),
+        None => all(),
+    }
 }
 
 /// Makes an R string for each code, and puts them in `vector` from position `start`.
@@ -122,31 +136,58 @@ fn held(handle: &(dyn std::any::Any + Send + Sync)) -> Result<&Robj> {
     handle.downcast_ref::<Held>().ok_or_else(|| Error::internal("A handle is not R's."))?.get()
 }
 
-fn strings(pieces: &[Column]) -> Result<Robj> {
-    let (vector, mut start) = (allocate(STRSXP, pieces.iter().map(Column::rows).sum())?, 0);
-    for piece in pieces {
-        let Text { codes, dictionary } = piece.text()?;
-        if dictionary.host_copy.get().is_none() && dictionary.codes() < codes.len() {
-            let copy = allocate(STRSXP, dictionary.codes())?;
-            // SAFETY: `copy` has just been made with this length.
-            unsafe { make_strings(&copy, 0, dictionary, 0..dictionary.codes() as u32)? };
-            dictionary.host_copy.get_or_init(|| Box::new(Held::new(copy)));
-        }
-        // SAFETY: `vector` has room for every piece, and a copy has a string for every code.
-        unsafe {
-            if let Some(copy) = dictionary.host_copy.get() {
-                let entries = std::slice::from_raw_parts(
-                    STRING_PTR_RO(held(copy.as_ref())?.get()),
-                    dictionary.codes(),
-                );
-                for (at, &code) in (start as isize..).zip(codes.iter()) {
-                    SET_STRING_ELT(vector.get(), at, entries[code as usize]);
-                }
-            } else {
-                make_strings(&vector, start, dictionary, codes.iter().copied())?;
+/// The addresses of R's string for each code of a dictionary, unless that has more entries than
+/// the `rows` that use it.
+fn host_strings(dictionary: &Dictionary, rows: usize) -> Result<Option<&[usize]>> {
+    if dictionary.host_copy.get().is_none() && dictionary.codes() < rows {
+        let copy = allocate(STRSXP, dictionary.codes())?;
+        // SAFETY: `copy` has just been made with this length.
+        unsafe { make_strings(&copy, 0, dictionary, 0..dictionary.codes() as u32)? };
+        dictionary.host_copy.get_or_init(|| Box::new(Held::new(copy)));
+    }
+    let Some(copy) = dictionary.host_copy.get() else { return Ok(None) };
+    // SAFETY: a copy has a string for every code, and lives unchanged as long as its dictionary.
+    Ok(Some(unsafe {
+        let start = STRING_PTR_RO(held(copy.as_ref())?.get());
+        std::slice::from_raw_parts(start.cast(), dictionary.codes())
+    }))
+}
+
+fn strings(pieces: &[Column], context: Option<&Context>) -> Result<Robj> {
+    let texts: Vec<&Text> = pieces.iter().map(Column::text).collect::<Result<_>>()?;
+    let mut known = Vec::new();
+    for run in texts.chunk_by(|a, b| Arc::ptr_eq(&a.dictionary, &b.dictionary)) {
+        let rows = run.iter().map(|text| text.codes.len()).sum();
+        known.resize(known.len() + run.len(), host_strings(&run[0].dictionary, rows)?);
+    }
+    let rows = pieces.iter().map(Column::rows).sum();
+    let vector = allocate(STRSXP, rows)?;
+    if rows == 0 {
+        return Ok(vector);
+    }
+    // SAFETY: the vector has these rows. Nothing in R is younger, and R does not run until they are
+    // set, so its collector need not be told of the stores, as `SET_STRING_ELT` would tell it.
+    let mut rest: &mut [usize] = unsafe {
+        std::slice::from_raw_parts_mut(STRING_PTR_RO(vector.get()).cast_mut().cast(), rows)
+    };
+    let (mut parts, mut unmade, mut start) = (Vec::new(), Vec::new(), 0);
+    for (text, known) in texts.into_iter().zip(known) {
+        let slots = rest.split_off_mut(..text.codes.len()).unwrap_or_default();
+        match known {
+            Some(known) => {
+                let chunks = text.codes.chunks(COPY_ROWS).zip(slots.chunks_mut(COPY_ROWS));
+                parts.extend(chunks.map(|(codes, slots)| (known, codes, slots)));
             }
+            None => unmade.push((start, text)),
         }
-        start += codes.len();
+        start += text.codes.len();
+    }
+    share(rows, context, parts, |(known, codes, slots)| {
+        slots.iter_mut().zip(codes).for_each(|(slot, &code)| *slot = known[code as usize]);
+    })?;
+    for (start, text) in unmade {
+        // SAFETY: `vector` has room for every piece.
+        unsafe { make_strings(&vector, start, &text.dictionary, text.codes.iter().copied())? };
     }
     Ok(vector)
 }
@@ -185,7 +226,7 @@ pub fn vector(pieces: &[Column], context: Option<&Context>) -> Result<Robj> {
         Some(Column::Integer(_)) => numbers::<i32>(INTSXP, pieces, context),
         Some(Column::Double(_)) => numbers::<f64>(REALSXP, pieces, context),
         Some(Column::Long(_)) => numbers::<i64>(REALSXP, pieces, context),
-        Some(Column::Text(_)) => strings(pieces),
+        Some(Column::Text(_)) => strings(pieces, context),
         Some(Column::Object(only)) if pieces.len() == 1 => objects(only),
         _ => vector(&[Column::concat(pieces)?], context),
     }
@@ -193,7 +234,15 @@ pub fn vector(pieces: &[Column], context: Option<&Context>) -> Result<Robj> {
 
 /// As `list(rows, columns)`.
 pub fn batch(batch: &Batch) -> Result<Robj> {
-    let columns = batch.columns().iter().map(|(_, column)| pieces(std::slice::from_ref(column)));
-    let columns = List::from_values(columns.collect::<Result<Vec<_>>>()?);
-    Ok(list!(rows = batch.rows() as i32, columns = columns).into())
+    batches(std::slice::from_ref(batch))
+}
+
+/// As [`batch`], for one or more batches end to end.
+pub fn batches(batches: &[Batch]) -> Result<Robj> {
+    let column = |&(id, _): &(Id, Column)| {
+        pieces(&batches.iter().map(|batch| batch.get(id).cloned()).collect::<Result<Vec<_>>>()?)
+    };
+    let columns = batches[0].columns().iter().map(column).collect::<Result<Vec<_>>>()?;
+    let rows: usize = batches.iter().map(Batch::rows).sum();
+    Ok(list!(rows = rows as i32, columns = List::from_values(columns)).into())
 }

@@ -21,6 +21,8 @@ pub const OBJECTS: &str = "mill_objects";
 const LATIN1: i32 = 2;
 /// Shorter vectors are copied, which is quicker than keeping them alive.
 const BORROW_FROM: usize = 512;
+const RECENT_STRINGS: usize = 1 << 13;
+const SPREAD: u64 = 0x9E37_79B9_7F4A_7C15;
 
 #[allow(improper_ctypes, reason = "`SEXP` points to an opaque type")]
 unsafe extern "C" {
@@ -104,11 +106,20 @@ fn text(vector: &Robj) -> Result<Text> {
     let (strings, na): (&[SEXP], _) = unsafe { (elements(vector)?, R_NaString) };
     let (mut known, mut distinct) = (HashMap::new(), vec![na]);
     known.insert(na, 0);
+    // Most columns have few strings, which this finds several times sooner than the map does.
+    let mut recent =
+        vec![(na, 0); (strings.len() / 8).clamp(1, RECENT_STRINGS).next_power_of_two()];
+    let mask = recent.len() - 1;
     let code = |&string: &SEXP| {
-        *known.entry(string).or_insert_with(|| {
-            distinct.push(string);
-            distinct.len() as u32 - 1
-        })
+        let slot = &mut recent[((string.addr() as u64).wrapping_mul(SPREAD) >> 40) as usize & mask];
+        if slot.0 != string {
+            let code = known.entry(string).or_insert_with(|| {
+                distinct.push(string);
+                distinct.len() as u32 - 1
+            });
+            *slot = (string, *code);
+        }
+        slot.1
     };
     let codes: Vec<u32> = strings.iter().map(code).collect();
     let (mut dictionary, mut encodings) = (Dictionary::default(), 0_u32);

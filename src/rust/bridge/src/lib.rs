@@ -6,6 +6,7 @@ mod export;
 mod fast;
 mod files;
 mod import;
+mod iterate;
 mod kernel;
 mod memory;
 mod model;
@@ -64,6 +65,15 @@ fn rust_open(plan: Robj, settings: Robj, frugal: bool) -> Robj {
 #[extendr]
 fn rust_next(cursor: Robj) -> Robj {
     entry(|| parse(&cursor)?.cursor()?.next()?.map_or(Ok(().into()), |batch| export::batch(&batch)))
+}
+
+/// As [`rust_next`], with small batches joined into one of up to `rows` rows.
+#[extendr]
+fn rust_fill(cursor: Robj, rows: Robj) -> Robj {
+    entry(|| match &parse(&cursor)?.cursor()?.fill(parse(&rows)?.count()?)?[..] {
+        [] => Ok(().into()),
+        batches => export::batches(batches),
+    })
 }
 
 /// Some columns, by position from 0, of one more batch, which stays in the cursor.
@@ -128,6 +138,7 @@ extendr_module! {
     mod millrace;
     use fast;
     use files;
+    use iterate;
     use kernel;
     use memory;
     use model;
@@ -138,6 +149,7 @@ extendr_module! {
     fn rust_export;
     fn rust_open;
     fn rust_next;
+    fn rust_fill;
     fn rust_peek;
     fn rust_drain;
     fn rust_hold;

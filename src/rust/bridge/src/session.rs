@@ -17,7 +17,7 @@ use extendr_api::SEXP;
 use extendr_api::prelude::*;
 use millrace_engine::data::{Batch, Column};
 use millrace_engine::error::{Error, Result};
-use millrace_engine::exec::{Context, Settings, task};
+use millrace_engine::exec::{Context, Memo, Settings, task};
 use millrace_engine::host::{Callback, Host};
 use millrace_engine::spec::Spec;
 
@@ -169,6 +169,8 @@ pub fn context(settings: &Spec) -> Result<Context> {
         (settings.get("threads").count()?, settings.get("batch_rows").count()?);
     let session = Session { progress: settings.get("progress").callback().ok() };
     let mut context = Context::new(Settings { threads, batch_rows }, Rc::new(session));
+    let memo = settings.get("memo").handle::<Memo>();
+    context.memo = memo.map_or_else(|_| Memo::default(), Rc::unwrap_or_clone);
     let recording = settings.get("profile").handle::<Recording>().ok();
     context.profile = recording.map(|recording| recording.profile.clone());
     Ok(context.with_budget(memory::budget(settings)?))

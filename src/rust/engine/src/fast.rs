@@ -45,6 +45,8 @@ paths! {
     TopK = "top_k",
     /// A row-wise loop of plain arithmetic runs on registers.
     LoopLanes = "loop_lanes",
+    /// A loop keeps the groups and the matches of keys that its rounds leave alone.
+    LoopMemo = "loop_memo",
     /// Loops use the CPU's wide registers.
     Simd = "simd",
 }

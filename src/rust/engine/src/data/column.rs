@@ -49,7 +49,24 @@ macro_rules! map_cells {
     }};
 }
 
+/// Where a column's cells start and end, and where its dictionary is.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Place(Range<usize>, usize);
+
 impl Column {
+    /// Two live key columns in the same place have the same values.
+    pub fn place(&self) -> Place {
+        let dictionary = match self {
+            Column::Text(text) => std::sync::Arc::as_ptr(&text.dictionary).addr(),
+            _ => 0,
+        };
+        Place(self.addresses(), dictionary)
+    }
+
+    pub(super) fn addresses(&self) -> Range<usize> {
+        with_cells!(self, |cells| cells.as_ptr().addr()..cells.as_ptr_range().end.addr())
+    }
+
     pub fn rows(&self) -> usize {
         with_cells!(self, |cells| cells.len())
     }

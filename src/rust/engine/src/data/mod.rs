@@ -12,7 +12,7 @@ mod values;
 
 pub(crate) use batch::check_addressable;
 pub use batch::{Batch, Id, Ids};
-pub use column::Column;
+pub use column::{Column, Place};
 pub use objects::{HostVector, Objects};
 pub use stored::{Piece, Size, Stored};
 pub use text::{Dictionary, FOREIGN, Text};

@@ -8,7 +8,6 @@ use std::ops::Range;
 use super::Column;
 use crate::error::{Error, Result};
 use crate::memory::{Budget, Reservation, Spilled};
-use crate::with_cells;
 
 type Loader = Box<dyn Fn() -> Result<Column>>;
 
@@ -87,10 +86,9 @@ impl Stored {
 
     /// Where its cells are, if they are in memory and end to end.
     pub fn addresses(&self) -> Option<Range<usize>> {
-        let of = |piece: &Piece| {
-            let Piece::Memory(column) = piece else { return None };
-            let start = with_cells!(column, |cells| cells.as_ptr() as usize);
-            Some(start..start + with_cells!(column, |cells| size_of_val::<[_]>(cells)))
+        let of = |piece: &Piece| match piece {
+            Piece::Memory(column) => Some(column.addresses()),
+            Piece::Disk(_) => None,
         };
         let join = |a: Option<Range<usize>>, b: Option<Range<usize>>| {
             a.zip(b).filter(|(a, b)| a.end == b.start).map(|(a, b)| a.start..b.end)

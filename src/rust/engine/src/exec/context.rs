@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, RecvTimeoutError, bounded};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use super::Stream;
 use super::task::{self, CancelOnDrop, Outcome};
+use super::{Memo, Stream};
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::keys::GroupCache;
@@ -33,6 +33,7 @@ pub struct Context {
     pub settings: Settings,
     pub budget: Budget,
     pub groups: Arc<GroupCache>,
+    pub memo: Memo,
     pub profile: Option<Profile>,
     host: Rc<dyn Host>,
     /// The rows that the source has given, if the host shows progress.
@@ -43,8 +44,8 @@ pub struct Context {
 impl Context {
     pub fn new(settings: Settings, host: Rc<dyn Host>) -> Self {
         let polled = Rc::new(Cell::new(Instant::now()));
-        let (budget, groups, read) = Default::default();
-        Context { settings, budget, groups, profile: None, host, read, polled }
+        let (budget, groups, memo, read) = Default::default();
+        Context { settings, budget, groups, memo, profile: None, host, read, polled }
     }
 
     pub fn with_budget(self, budget: Budget) -> Self {

@@ -8,6 +8,9 @@ use crate::data::{Batch, Stored, check_addressable};
 use crate::error::{Error, Result};
 use crate::memory::Budget;
 
+/// Even a batch of one row may hold a large dictionary.
+const MOST_JOINED: usize = 16;
+
 pub struct Cursor {
     /// Read by [`Cursor::peek`] and not yet taken.
     ahead: RefCell<VecDeque<Batch>>,
@@ -46,6 +49,21 @@ impl Cursor {
     pub fn next(&self) -> Result<Option<Batch>> {
         let ahead = self.ahead.borrow_mut().pop_front();
         ahead.map_or_else(|| self.read(), |batch| Ok(Some(batch)))
+    }
+
+    /// The next batches, the last of them cut so that they have no more than `rows` rows in all.
+    pub fn fill(&self, rows: usize) -> Result<Vec<Batch>> {
+        let (mut batches, mut room) = (Vec::new(), rows);
+        while room > 0 && batches.len() < MOST_JOINED {
+            let Some(mut batch) = self.next()? else { break };
+            if batch.rows() > room {
+                self.ahead.borrow_mut().push_front(batch.slice(room..batch.rows()));
+                batch = batch.slice(0..room);
+            }
+            room -= batch.rows();
+            batches.push(batch);
+        }
+        Ok(batches)
     }
 
     /// Reads one more batch, and keeps it for [`Cursor::next`].

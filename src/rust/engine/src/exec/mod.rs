@@ -5,6 +5,7 @@
 mod context;
 mod cursor;
 mod jobs;
+mod memo;
 mod scheduler;
 mod stream;
 pub mod task;
@@ -12,5 +13,6 @@ pub mod task;
 pub use context::{Context, Settings};
 pub use cursor::Cursor;
 pub use jobs::Job;
+pub use memo::Memo;
 pub(crate) use stream::split;
 pub use stream::{Batches, Emit, Morsel, Stream};

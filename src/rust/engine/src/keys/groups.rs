@@ -3,12 +3,13 @@
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use super::ahead::{Ahead, each_slot};
 use super::number::{Numbering, estimate, number};
 use super::{SortKey, order};
 use crate::data::{Batch, Column, Id, NO_ROW};
 use crate::error::Result;
+use crate::exec::Memo;
 use crate::fast::Path;
-use crate::with_cells;
 
 /// Groups are numbered from 0 in order of first appearance, unless [`Groups::sorted`].
 pub struct Groups {
@@ -122,9 +123,7 @@ impl Groups {
             return (0..self.count()).map(of_run).collect();
         }
         let mut states = vec![init; self.count()];
-        for (&id, &value) in self.ids().iter().zip(values) {
-            step(&mut states[id as usize], value);
-        }
+        each_slot(&mut states, self.ids(), values, step);
         states
     }
 
@@ -136,9 +135,13 @@ impl Groups {
         init: S,
         mut step: impl FnMut(&mut S, T) -> U,
     ) -> Vec<U> {
-        let mut states = vec![init; self.count()];
-        let rows = self.ids().iter().zip(values);
-        rows.map(|(&id, &value)| step(&mut states[id as usize], value)).collect()
+        let (mut states, ids) = (vec![init; self.count()], self.ids());
+        let ahead = Ahead::of(&states, ids);
+        let next = |(row, (&id, &value)): (usize, (&u32, &T))| {
+            ahead.fetch(row);
+            step(&mut states[id as usize], value)
+        };
+        ids.iter().zip(values).enumerate().map(next).collect()
     }
 
     pub fn members(&self) -> &Members {
@@ -172,17 +175,15 @@ impl Groups {
 pub struct GroupCache(Mutex<Option<(Vec<Column>, Arc<Groups>)>>);
 
 impl GroupCache {
-    pub fn by(&self, keys: &[Column], rows: usize) -> Result<Arc<Groups>> {
-        // The cache holds its columns, so an equal address means the same values.
-        let address = |column: &Column| with_cells!(column, |cells| cells.as_ptr() as usize);
+    pub fn by(&self, keys: &[Column], rows: usize, memo: &Memo) -> Result<Arc<Groups>> {
         let last = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((known, groups)) = &*last()
             && groups.rows == rows
-            && known.iter().map(address).eq(keys.iter().map(address))
+            && known.iter().map(Column::place).eq(keys.iter().map(Column::place))
         {
             return Ok(groups.clone());
         }
-        let groups = Arc::new(Groups::by(keys, rows)?);
+        let groups = memo.of("groups", keys, rows, || Groups::by(keys, rows))?;
         *last() = Some((keys.to_vec(), groups.clone()));
         Ok(groups)
     }

@@ -1,5 +1,6 @@
 //! Grouping and ordering rows by key columns.
 
+mod ahead;
 mod digits;
 mod groups;
 mod hash;

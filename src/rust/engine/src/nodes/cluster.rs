@@ -13,6 +13,10 @@ use crate::spec::Spec;
 /// The column that holds the number of the first row of each row's group.
 const FIRST: Id = Id::MAX - 2;
 
+/// Batches are this much smaller than usual, so that a large group mostly has one to itself, and
+/// reaches a function without being cut out again.
+const PARTS_OF_BATCH: usize = 4;
+
 pub struct Cluster {
     pub(super) keys: Vec<Id>,
     /// Groups come in the order of their keys, not of their first rows.
@@ -41,7 +45,8 @@ impl Cluster {
         })?;
         let mut cuts = vec![0];
         for &start in &groups.members().starts {
-            if start as usize >= cuts[cuts.len() - 1] + context.settings.batch_rows
+            if start as usize
+                >= cuts[cuts.len() - 1] + context.settings.batch_rows.div_ceil(PARTS_OF_BATCH)
                 && (start as usize) < rows
             {
                 cuts.push(start as usize);

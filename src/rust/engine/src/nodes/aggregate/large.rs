@@ -24,7 +24,8 @@ pub fn of_large_group(
         Summary::Mergeable(_) => {
             let call =
                 Call { id: 0, name: String::new(), args: args.to_vec(), summary: summary.clone() };
-            let alone = Aggregate { keys: Vec::new(), sorted: false, calls: vec![call] };
+            let (keys, memo) = Default::default();
+            let alone = Aggregate { keys, sorted: false, calls: vec![call], memo };
             Arc::new(alone).of_states(rows())?.concat()?.get(0).cloned()
         }
         Summary::Holistic(_, Piecewise::Distinct) => {

@@ -10,7 +10,7 @@ pub(super) use large::{of_large_group, present};
 use crate::data::{Batch, Id, Ids};
 use crate::error::{Error, Result};
 use crate::exec::task::{par_map, threads};
-use crate::exec::{Context, Stream};
+use crate::exec::{Context, Memo, Stream};
 use crate::functions::aggregate::Mergeable;
 use crate::functions::{self, Summary};
 use crate::keys::{Direction, Groups, Work, order_by};
@@ -38,6 +38,7 @@ pub struct Aggregate {
     keys: Vec<Id>,
     sorted: bool,
     calls: Vec<Call>,
+    memo: Memo,
 }
 
 impl Aggregate {
@@ -49,7 +50,8 @@ impl Aggregate {
                 Ok(Call { id, name, args: call.get("args").ids()?, summary })
             });
         let calls = calls.collect::<Result<_>>()?;
-        Ok(Aggregate { keys: spec.get("keys").ids()?, sorted: spec.get("sorted").flag(), calls })
+        let (keys, sorted) = (spec.get("keys").ids()?, spec.get("sorted").flag());
+        Ok(Aggregate { keys, sorted, calls, memo: Memo::default() })
     }
 
     fn is_mergeable(&self) -> bool {
@@ -63,10 +65,11 @@ impl Aggregate {
     }
 
     /// A row for each group: its labels, and what `work` gives.
-    fn for_groups(&self, batch: &Batch, work: Work<Batch>) -> Result<Batch> {
+    fn for_groups(&self, batch: &Batch, memo: &Memo, work: Work<Batch>) -> Result<Batch> {
         // No rows are one empty group, from which dplyr works out the types of the result.
-        let keys = if batch.rows() == 0 { Vec::new() } else { batch.get_all(&self.keys)? };
-        let groups = Groups::by(&keys, batch.rows())?;
+        let rows = batch.rows();
+        let keys = if rows == 0 { Vec::new() } else { batch.get_all(&self.keys)? };
+        let groups = memo.of("groups", &keys, rows, || Groups::by(&keys, rows))?;
         let mut result = self.labels(batch)?;
         if groups.count() != batch.rows() {
             result = result.par_take(groups.first())?;
@@ -98,7 +101,7 @@ impl Aggregate {
     }
 
     fn of_all_rows(&self, batch: &Batch) -> Result<Batch> {
-        self.in_order(self.for_groups(batch, &|batch, groups| {
+        self.in_order(self.for_groups(batch, &self.memo, &|batch, groups| {
             let values = par_map(&self.calls, |call| {
                 Ok((call.id, call.summary.of(&batch.get_all(&call.args)?, groups)?))
             });
@@ -153,7 +156,7 @@ impl Node for Aggregate {
     }
 
     fn run(self: Box<Self>, input: Stream, keep: Arc<Ids>, context: &Context) -> Result<Stream> {
-        let this = Arc::<Aggregate>::from(self);
+        let this = Arc::new(Aggregate { memo: context.memo.clone(), ..*self });
         let result =
             if this.is_mergeable() { this.of_states(input) } else { this.of_rows(input, context) };
         Ok(result?.retain(keep))

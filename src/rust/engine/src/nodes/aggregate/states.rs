@@ -10,7 +10,7 @@ use super::Aggregate;
 use crate::data::{Batch, Column, Id};
 use crate::error::Result;
 use crate::exec::task::par_map;
-use crate::exec::{Context, Morsel, Stream};
+use crate::exec::{Context, Memo, Morsel, Stream};
 use crate::fast::Path;
 use crate::keys::{Groups, Span};
 use crate::memory::{Spool, by_key, chunks, footprint, numbered};
@@ -65,7 +65,7 @@ fn with_states(rows: usize, states: Vec<Vec<Column>>) -> Batch {
 
 impl Aggregate {
     fn reduce(&self, batch: &Batch) -> Result<Batch> {
-        self.for_groups(batch, &|batch, groups| {
+        self.for_groups(batch, &self.memo, &|batch, groups| {
             let states = par_map(&self.calls, |call| {
                 call.mergeable()?.partial(&batch.get_all(&call.args)?, groups)
             });
@@ -76,7 +76,7 @@ impl Aggregate {
     fn merge(&self, reduced: Vec<Batch>) -> Result<Batch> {
         let all = Batch::concat(&reduced)?;
         drop(reduced);
-        let merged = self.for_groups(&all, &|batch, groups| {
+        let merged = self.for_groups(&all, &Memo::default(), &|batch, groups| {
             let states = par_map(self.calls.iter().enumerate(), |(at, call)| {
                 call.mergeable()?.merge(&state(batch, at), groups)
             });

@@ -71,7 +71,8 @@ impl Rules {
 
     pub fn build(&self, y: Batch, context: &Context) -> Result<Arc<Matcher>> {
         let (conditions, chunk) = (self.conditions.clone(), context.settings.batch_rows);
-        context.offload(y.rows(), move || Matcher::build(&conditions, y, chunk).map(Arc::new))
+        let memo = context.memo.clone();
+        context.offload(y.rows(), move || Matcher::build(&conditions, y, chunk, memo).map(Arc::new))
     }
 
     pub(super) fn assembler(

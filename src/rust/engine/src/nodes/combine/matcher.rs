@@ -2,12 +2,14 @@
 //! any number of threads and queries may share it.
 
 use std::ops::{ControlFlow, Range};
+use std::sync::Arc;
 
 use super::condition::{Condition, Multiple, Op};
 use super::index::Index;
 use super::search::{Search, depends_on_chains};
-use crate::data::{Batch, Cell, Id, NO_ROW};
+use crate::data::{Batch, Cell, Column, Id, NO_ROW};
 use crate::error::Result;
+use crate::exec::Memo;
 use crate::exec::task::check;
 use crate::keys::Groups;
 use crate::with_cells;
@@ -22,6 +24,7 @@ pub struct Matcher {
     searched: Vec<Condition>,
     index: Index,
     search: Option<Search>,
+    memo: Memo,
 }
 
 /// What was found for each row of a batch of `x`.
@@ -60,7 +63,7 @@ fn each_found(groups: &[u32], none: u32, mut f: impl FnMut(usize, u32) -> u32) -
 
 impl Matcher {
     /// `chunk` is how many rows are worth a task.
-    pub fn build(conditions: &[Condition], y: Batch, chunk: usize) -> Result<Self> {
+    pub fn build(conditions: &[Condition], y: Batch, chunk: usize, memo: Memo) -> Result<Self> {
         let leading = conditions.iter().take_while(|c| c.op == Op::Equal).count();
         let (indexed, searched): (Vec<_>, Vec<_>) = if depends_on_chains(conditions, &y)? {
             (conditions[..leading].to_vec(), conditions[leading..].to_vec())
@@ -71,7 +74,7 @@ impl Matcher {
         let index = Index::build(&y.get_all(&keys)?, y.rows(), chunk)?;
         let search = || Search::build(&searched, &y, index.groups.as_ref(), chunk);
         let search = (!searched.is_empty()).then(search).transpose()?;
-        Ok(Matcher { y, indexed, searched, index, search })
+        Ok(Matcher { y, indexed, searched, index, search, memo })
     }
 
     /// The groups of `y`'s rows by their equality keys; `None` if no key repeats.
@@ -84,10 +87,17 @@ impl Matcher {
         multiple != Multiple::All || self.groups().is_none()
     }
 
+    /// The equality keys of `x`, and then those of `y`.
+    fn keys(&self, x: &Batch) -> Result<Vec<Column>> {
+        let own = self.indexed.iter().map(|c| self.y.get(c.y).cloned());
+        self.indexed.iter().map(|c| x.get(c.x).cloned()).chain(own).collect()
+    }
+
     /// Unless `na_matches`, a row with a missing key matches nothing.
     pub fn probe(&self, x: &Batch, multiple: Multiple, na_matches: bool) -> Result<Matches> {
-        let keys: Vec<Id> = self.indexed.iter().map(|c| c.x).collect();
-        let mut groups = self.index.find(&x.get_all(&keys)?, x.rows())?;
+        let keys = self.keys(x)?;
+        let find = || self.index.find(&keys[..self.indexed.len()], x.rows());
+        let mut groups = Arc::unwrap_or_clone(self.memo.of("matches", &keys, x.rows(), find)?);
         for condition in self.indexed.iter().chain(&self.searched).filter(|_| !na_matches) {
             with_cells!(x.get(condition.x)?, |cells| {
                 for (group, cell) in groups.iter_mut().zip(cells.iter()) {

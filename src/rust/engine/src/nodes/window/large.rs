@@ -41,7 +41,7 @@ impl Window {
                 }
                 let (this, batch) = (self.clone(), part.load(context)?);
                 let result = context.offload(batch.rows(), move || {
-                    let values = this.compute(&batch, &Default::default())?;
+                    let values = this.compute(&batch, &Default::default(), &Default::default())?;
                     Ok(batch.retain(&[ROW].into()).with([(this.id, values)]))
                 });
                 Ok(Stream::of_batch(context, result?))

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::data::{Batch, Column, Id, Ids};
 use crate::error::Result;
 use crate::exec::task::threads;
-use crate::exec::{Context, Stream};
+use crate::exec::{Context, Memo, Stream};
 use crate::functions;
 use crate::functions::window::Reach;
 use crate::keys::GroupCache;
@@ -35,10 +35,10 @@ impl Window {
         })
     }
 
-    fn compute(&self, batch: &Batch, cache: &GroupCache) -> Result<Column> {
+    fn compute(&self, batch: &Batch, cache: &GroupCache, memo: &Memo) -> Result<Column> {
         // dplyr works out the type of a result without rows from one empty group.
         let keys = if batch.rows() == 0 { Vec::new() } else { batch.get_all(&self.keys)? };
-        let (groups, kernel) = (cache.by(&keys, batch.rows())?, &self.function.kernel);
+        let (groups, kernel) = (cache.by(&keys, batch.rows(), memo)?, &self.function.kernel);
         if matches!(self.function.reach, Reach::Groups) {
             return kernel(&batch.get_all(&self.args)?, &groups);
         }
@@ -67,10 +67,11 @@ impl Node for Window {
 
     fn run(self: Box<Self>, input: Stream, keep: Arc<Ids>, context: &Context) -> Result<Stream> {
         let (this, cache) = (Arc::<Window>::from(self), context.groups.clone());
+        let memo = context.memo.clone();
         let result = match hold(input)? {
             Holding::Whole(batch, reservation) => {
                 let batch = context.offload(batch.rows(), move || {
-                    let values = this.compute(&batch, &cache)?;
+                    let values = this.compute(&batch, &cache, &memo)?;
                     Ok(batch.with([(this.id, values)]))
                 })?;
                 Stream::of_batch(context, batch.retain(&keep)).keeping(reservation)

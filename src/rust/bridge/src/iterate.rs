@@ -1,0 +1,31 @@
+//! What a loop keeps in the engine from one round to the next.
+
+use std::rc::Rc;
+
+use extendr_api::prelude::*;
+use millrace_engine::exec::Memo;
+use millrace_engine::spec::Spec;
+
+use crate::memory::budget;
+use crate::session::entry;
+use crate::spec::{handle, parse};
+
+#[extendr]
+fn rust_memo(settings: Robj) -> Robj {
+    entry(|| Ok(handle(Spec::Handle(Rc::new(Memo::new(budget(&parse(&settings)?)?))))))
+}
+
+/// Ends a round or, with `all`, the loop.
+#[extendr]
+fn rust_forget(memo: Robj, all: bool) -> Robj {
+    entry(|| {
+        parse(&memo)?.handle::<Memo>()?.forget(all);
+        Ok(().into())
+    })
+}
+
+extendr_module! {
+    mod iterate;
+    fn rust_memo;
+    fn rust_forget;
+}
