@@ -37,6 +37,7 @@ Give such a function \code{collect(x)}, or use what this table suggests.\tabular
    \code{first()}, \code{last()}, \code{nth()} of a table \tab \code{\link[dplyr:slice]{dplyr::slice()}} \cr
    \code{n_distinct()} of a table \tab \code{count(distinct(x))} \cr
    \code{complete.cases()} \tab \code{tidyr::drop_na()} \cr
+   \code{unlist()}, \code{table()} of a table \tab \code{\link[dplyr:pull]{dplyr::pull()}}, \code{\link[dplyr:count]{dplyr::count()}} \cr
    \code{readr::write_csv()}, \code{data.table::fwrite()} \tab \code{\link[=mill_write_csv]{mill_write_csv()}} \cr
    \code{left_join(df, x)}, where \code{df} is a data frame \tab \code{left_join(as_mill(df), x)} \cr
    \code{all_equal()}, \code{new_grouped_df()}, \code{rownames_to_column()} \tab \code{collect()} first \cr

@@ -1,5 +1,5 @@
 # Ties, missing values, an unused level, and groups whose first rows are not in their keys' order.
-scores <- tibble(
+scores <- tibble::tibble(
   id = 1:10,
   g = c("q", "p", "q", NA, "p", "q", "r", "p", "q", NA),
   f = factor(c("c", "a", "c", "c", "a", "a", "c", "c", "a", "a"), levels = c("a", "b", "c", "d")),
