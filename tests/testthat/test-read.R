@@ -159,6 +159,19 @@ test_that("a cut file is named, and no damage crashes R", {
   }
 })
 
+test_that("an IPC file's lengths are checked before memory is taken for them", {
+  path <- local_file("")
+  mill_write_ipc(as_mill(tibble(x = as.double(1:1000))), path, overwrite = TRUE)
+  bytes <- readBin(path, "raw", 1e6)
+  # The footer's length, and that of the batch: 8000 bytes.
+  batch <- max(grepRaw(as.raw(c(0x40, 0x1f, 0, 0, 0, 0, 0, 0)), bytes, fixed = TRUE, all = TRUE))
+  for (at in c(length(bytes) - 6, batch + 4)) {
+    path <- local_file(replace(bytes, at, as.raw(5)))
+    expect_file_error(mill_read_ipc(path), "points past its end")
+  }
+  expect_file_error(mill_read_ipc(local_file("FEA1", raw(20))), "Feather 1")
+})
+
 test_that("a Parquet schema of any depth is read or refused", {
   # A footer of no rows, whose column `a` is in so many structs.
   nested <- function(levels) {

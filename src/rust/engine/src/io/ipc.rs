@@ -1,11 +1,13 @@
 //! Reads an Arrow IPC file (Feather 2), or a stream that was saved as one.
 
-use std::io::{BufReader, Read, Seek};
+use std::fs::File;
+use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use arrow_ipc::reader::{FileReader, StreamReader};
+use arrow_ipc::reader::{FileReader, StreamReader, read_footer_length};
+use arrow_ipc::root_as_footer;
 use arrow_schema::{ArrowError, SchemaRef};
 
 use super::arrow_types::{fields_of, values_decide};
@@ -30,14 +32,32 @@ struct IpcFile {
     batches: Option<usize>,
 }
 
+/// The crate makes room for whatever length a footer gives, before it finds the file too short.
+fn check_lengths(file: &mut File) -> std::result::Result<(), ArrowError> {
+    let beyond = || ArrowError::ParseError("its footer points past its end".to_owned());
+    let (end, mut tail) = (file.seek(SeekFrom::End(-10))?, [0; 10]);
+    file.read_exact(&mut tail)?;
+    let length = read_footer_length(tail)?;
+    file.seek(SeekFrom::Start(end.checked_sub(length as u64).ok_or_else(beyond)?))?;
+    let mut footer = vec![0; length];
+    file.read_exact(&mut footer)?;
+    let footer = root_as_footer(&footer).map_err(|e| ArrowError::ParseError(e.to_string()))?;
+    let blocks = [footer.dictionaries(), footer.recordBatches()].into_iter().flatten().flatten();
+    let mut lengths = blocks.flat_map(|block| [block.metaDataLength().into(), block.bodyLength()]);
+    if lengths.all(|length| (0..=end as i64).contains(&length)) { Ok(()) } else { Err(beyond()) }
+}
+
 pub fn open(location: Location) -> Result<Opened> {
     let (mut file, mut magic) = (location.open()?, [0; 6]);
     let damaged =
         |e: ArrowError| location.error(format!("it is cut, damaged or not Arrow IPC ({e})"));
     file.read_exact(&mut magic).and_then(|()| file.rewind()).map_err(|e| damaged(e.into()))?;
     let (schema, batches) = if &magic == b"ARROW1" {
+        check_lengths(&mut file).map_err(damaged)?;
         let reader = FileReader::try_new(file, None).map_err(damaged)?;
         (reader.schema(), Some(reader.num_batches()))
+    } else if magic.starts_with(b"FEA1") {
+        return Err(location.error("it is Feather 1. Save it again as Feather 2, which is IPC."));
     } else {
         (StreamReader::try_new(file, None).map_err(damaged)?.schema(), None)
     };
