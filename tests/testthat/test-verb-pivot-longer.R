@@ -59,3 +59,13 @@ test_that("it streams", {
   long <- mill_seq(1e12) |> mutate(twice = id * 2) |> longer(everything())
   expect_identical(pull(head(long, 3)), c(1, 2, 2))
 })
+
+test_that("`.value` may be any part of the names", {
+  wide <- tibble(id = 1:2, min_x_a = 1:2, max_x_a = 3:4, min_y_b = c(0.5, 1), max_y_a = c(2, NA))
+  for (at in 0:2) {
+    to <- append(c("p", "q"), ".value", at)
+    expect_parity(\(df) tidyr::pivot_longer(df, -id, names_to = to, names_sep = "_"), wide)
+  }
+  to <- c("stat", ".value", NA)
+  expect_parity(\(df) tidyr::pivot_longer(df, -id, names_to = to, names_sep = "_"), wide)
+})
