@@ -50,7 +50,7 @@ native("base", c("$", "[["), "syntax", quoted = TRUE, function(.call) {
     decline(sprintf("`%s` is not native", .call$name))
   }
   if (inherits(object$value, "tbl_mill")) {
-    decline("it looks values up in another table")
+    decline("it reads a whole column of another table", untyped = !is_live(.call$scope$frame))
   }
   ir_constant(eval(call2(.call$fn, quote(value), field), list(value = object$value)))
 })

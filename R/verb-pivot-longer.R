@@ -55,7 +55,11 @@ longer_layout <- function(spec) {
   }
   keys <- spec[setdiff(names(spec), c(".name", ".value"))]
   # Columns with the same labels and the same destination go to rows of their own.
-  copy <- stats::ave(seq_len(nrow(spec)), vec_group_id(spec[names(spec) != ".name"]), FUN = seq_along)
+  copy <- stats::ave(
+    seq_len(nrow(spec)),
+    vec_group_id(spec[names(spec) != ".name"]),
+    FUN = seq_along
+  )
   turn <- vec_group_id(data_frame(keys = keys, copy = copy))
   stack <- function(value) {
     here <- spec$.value == value

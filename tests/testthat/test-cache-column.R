@@ -20,14 +20,30 @@ test_that("either table may be a query", {
 
 test_that("a group sees its own rows of the other table", {
   other <- as_mill(tibble(v = c(1, 10, 100)))
-  table <- as_mill(tibble(g = c("a", "b", "a")))
-  expect_equal(pull(summarise(table, s = sum(other$v), .by = g)), c(101, 10))
+  table <- as_mill(tibble(g = c("a", "b", "a"), w = 2))
+  expect_equal(pull(summarise(table, s = sum(w * other$v), .by = g)), c(202, 20))
   expect_equal(pull(mutate(table, r = rev(other$v), .by = g)), c(100, 10, 1))
+})
+
+test_that("a summary of another table's column is that of the whole column", {
+  sales <- tibble(g = c("a", "b", "a", "c"), v = c(1, 10, 100, 1000))
+  expect_parity(\(a) summarise(a, p = sum(v) / sum(a$v), .by = g), sales, native = TRUE)
+  expect_parity(\(a) filter(group_by(a, g), v > mean(log(a$v))), sales, native = TRUE)
+  expect_parity(\(a) mutate(filter(a, v > 1), p = v / max(a[["v"]])), sales)
+  expect_parity(\(a) mutate(rowwise(a), p = v / sum(a$v)), sales)
+  expect_parity(\(a) mutate(a, across(v, ~ .x / sum(a$v)), .by = g), sales)
+  expect_parity(\(a) mutate(a, f = factor(g, rev(unique(a$g))), p = ecdf(a$v)(v), .by = g), sales)
+  expect_parity(\(a) mutate(head(a, 2), k = cut(v, quantile(a$v)), n = length(a$v)), sales)
+  expect_parity(
+    \(a) filter(a, toupper(g) %in% toupper(a$g[-1]), g %in% tolower(a$g), .by = v),
+    sales
+  )
+  expect_parity(\(a, o) mutate(a, y = v * !!o$rate), sales, tibble(rate = 2), native = TRUE)
 })
 
 test_that("a column that is looked up in keeps its own length", {
   keys <- tibble(g = c("a", "c"), v = 1:2)
-  expect_parity(\(a, o) filter(a, g %in% o$g), mixed, keys)
+  expect_parity(\(a, o) filter(a, g %in% o$g), mixed, keys, native = TRUE)
   expect_parity(\(a, o) mutate(a, v = o$v[match(g, o$g)]), mixed, keys)
   expect_parity(\(a, o) mutate(a, v = sapply(i, \(j) (\(o) o$v)(list(v = j)))), mixed, keys)
 })
@@ -49,5 +65,13 @@ test_that("the other table is pinned, and its function runs once", {
   seen <- new.env()
   counted <- counted_table(seen)
   expect_equal(pull(mutate(counted, y = counted$x + rev(counted$x))), rep(7L, 6))
+  expect_equal(seen$rows, 6)
+})
+
+test_that("a whole column is read once, however many groups use it", {
+  seen <- new.env()
+  counted <- counted_table(seen)
+  shares <- summarise(mill_seq(5), p = ecdf(counted$x)(id) + id %in% counted$x, .by = id)
+  expect_equal(pull(shares), 1 + 1:5 / 6)
   expect_equal(seen$rows, 6)
 })
