@@ -88,6 +88,16 @@ droplevels.tbl_mill <- function(x, ...) {
   droplevels(collect.tbl_mill(x), ...)
 }
 
+#' @exportS3Method base::unlist
+unlist.tbl_mill <- function(x, ...) {
+  unlist(collect.tbl_mill(x), ...)
+}
+
+#' @exportS3Method utils::type.convert
+type.convert.tbl_mill <- function(x, ...) {
+  utils::type.convert(collect.tbl_mill(x), ...)
+}
+
 #' @export
 subset.tbl_mill <- function(x, subset, select, drop = FALSE, ...) {
   if (!missing(subset)) {

@@ -30,9 +30,12 @@
 #' | `first()`, `last()`, `nth()` of a table | [dplyr::slice()] |
 #' | `n_distinct()` of a table | `count(distinct(x))` |
 #' | `complete.cases()` | `tidyr::drop_na()` |
+#' | `rowSums(select(., a, b))` in a verb | `rowSums(pick(a, b))` |
+#' | `for`, `purrr::map()`, `purrr::keep()` over columns | `lapply()`, `select(where())` |
 #' | `unlist()`, `table()` of a table | [dplyr::pull()], [dplyr::count()] |
 #' | `readr::write_csv()`, `data.table::fwrite()` | [mill_write_csv()] |
 #' | `left_join(df, x)`, where `df` is a data frame | `left_join(as_mill(df), x)` |
+#' | `cor()`, `table()`, `colMeans()`, `c()`, arithmetic on a table | `collect()` first |
 #' | `all_equal()`, `new_grouped_df()`, `rownames_to_column()` | `collect()` first |
 #'
 #' @section Verbs:

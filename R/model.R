@@ -77,6 +77,10 @@ mill_lm <- function(
 # Calls `fit` with the design of a model, while its frame is live.
 with_design <- function(formula, data, quos, contrasts, na_action, env, fit, call = caller_env()) {
   with_mill_errors(call = verb_call(call), {
+    if (missing(data) || inherits(formula, c("tbl_mill", "data.frame"))) {
+      hint <- "The formula comes first. In a pipe, write {.code data = _}."
+      mill_abort(c("The table must be given as {.arg data}.", i = hint), "argument")
+    }
     formula <- stats::as.formula(formula, env)
     if (length(formula) != 3) {
       mill_abort("{.arg formula} must have a response, as in {.code y ~ x}.", "argument")

@@ -37,9 +37,12 @@ Give such a function \code{collect(x)}, or use what this table suggests.\tabular
    \code{first()}, \code{last()}, \code{nth()} of a table \tab \code{\link[dplyr:slice]{dplyr::slice()}} \cr
    \code{n_distinct()} of a table \tab \code{count(distinct(x))} \cr
    \code{complete.cases()} \tab \code{tidyr::drop_na()} \cr
+   \code{rowSums(select(., a, b))} in a verb \tab \code{rowSums(pick(a, b))} \cr
+   \code{for}, \code{purrr::map()}, \code{purrr::keep()} over columns \tab \code{lapply()}, \code{select(where())} \cr
    \code{unlist()}, \code{table()} of a table \tab \code{\link[dplyr:pull]{dplyr::pull()}}, \code{\link[dplyr:count]{dplyr::count()}} \cr
    \code{readr::write_csv()}, \code{data.table::fwrite()} \tab \code{\link[=mill_write_csv]{mill_write_csv()}} \cr
    \code{left_join(df, x)}, where \code{df} is a data frame \tab \code{left_join(as_mill(df), x)} \cr
+   \code{cor()}, \code{table()}, \code{colMeans()}, \code{c()}, arithmetic on a table \tab \code{collect()} first \cr
    \code{all_equal()}, \code{new_grouped_df()}, \code{rownames_to_column()} \tab \code{collect()} first \cr
 }
 }

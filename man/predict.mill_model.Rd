@@ -28,4 +28,7 @@ Predict from a model
 fit <- mill_glm(am ~ wt, binomial(), mtcars)
 predict(fit, data.frame(wt = 2:3), type = "response")
 predict(fit, as_mill(mtcars), keep = TRUE)
+
+# Inside a verb, give the model its columns with pick().
+dplyr::mutate(as_mill(mtcars), p = predict(fit, dplyr::pick(wt), type = "response"))
 }

@@ -10,6 +10,8 @@ test_that("base R's generics see the rows of a lazy table", {
     anyDuplicated(df["g"]),
     is.na(df),
     anyNA(df),
+    unlist(df["i"]),
+    type.convert(df, as.is = FALSE),
     na.omit(df),
     with(df, sum(i, na.rm = TRUE) + ncol(df))
   )

@@ -141,3 +141,10 @@ test_that("bad input is an error that names its cause", {
   fails(mill_lm(id ~ factor(id), mill_seq(3000)), "levels")
   fails(mill_lm(id ~ factor(id %% 99) * factor(id %% 97), mill_seq(3000)), "columns")
 })
+
+test_that("a table in the wrong place says where it goes", {
+  cars <- as_mill(mtcars)
+  expect_error(mill_glm(cars, am ~ wt, binomial()), "data = _", class = "millrace_argument_error")
+  expect_error(mill_glm(am ~ wt, cars), "given as `data`", class = "millrace_argument_error")
+  expect_error(mill_lm(mtcars, mpg ~ wt), "comes first", class = "millrace_argument_error")
+})
