@@ -9,14 +9,15 @@ pinned <- function(x) {
 }
 
 # The arguments in which a column is a table to look things up in, and so has its own length.
-lookup_args <- c("%in%" = 3L, "match" = 3L, "[" = 2L, "[[" = 2L)
+lookup_args <- c("%in%" = 3L, "match" = 3L, "findInterval" = 3L, "cut" = 3L)
 
 # Replaces each `other$col` or `other[[col]]` in `expr` by `replace(step, call, env, whole)`, which
-# may bind names in `env`. A `whole` column is not lined up. The names `hidden` are no tables.
-map_other_columns <- function(expr, env, hidden, replace, whole = FALSE) {
+# may bind names in `env`. The names `hidden` are no tables. A column is lined up if it gives the
+# result's rows or meets one of `columns` row by row, and is otherwise `whole`.
+map_other_columns <- function(expr, env, hidden, replace, columns = hidden, whole = FALSE) {
   if (is_quosure(expr)) {
     env <- new.env(parent = quo_get_env(expr))
-    mapped <- map_other_columns(quo_get_expr(expr), env, hidden, replace, whole)
+    mapped <- map_other_columns(quo_get_expr(expr), env, hidden, replace, columns, whole)
     return(if (length(env) > 0) new_quosure(mapped, env) else quo_set_expr(expr, mapped))
   }
   if (!is.call(expr)) {
@@ -27,32 +28,51 @@ map_other_columns <- function(expr, env, hidden, replace, whole = FALSE) {
     return(if (whole && on_spark(table)) expr else replace(step_of(table), expr, env, whole))
   }
   if (is_call(expr, "function")) {
+    columns <- setdiff(columns, names(expr[[2]]))
     hidden <- c(hidden, names(expr[[2]]))
   }
-  whole <- whole || !(keeps_rows(expr, env) || reads_rows(expr, hidden))
+  whole <- switch(
+    row_role(expr, env),
+    keeps = whole && !takes_rows(expr, env, columns),
+    summary = !takes_rows(expr, env, columns),
+    TRUE
+  )
   lookup <- if (is.symbol(expr[[1]])) lookup_args[as.character(expr[[1]])]
   for (i in seq_along(expr)) {
     if (is.call(expr[[i]])) {
-      looked_up <- i %in% lookup && !reads_rows(expr[[i]], hidden)
-      expr[[i]] <- map_other_columns(expr[[i]], env, hidden, replace, whole || looked_up)
+      as_whole <- whole || i %in% lookup
+      expr[[i]] <- map_other_columns(expr[[i]], env, hidden, replace, columns, as_whole)
     }
   }
   expr
 }
 
-# Whether `call` gives a value for each element of its arguments.
-keeps_rows <- function(call, env) {
-  entry <- find_entry(find_function(call[[1]], env), call[[1]])
-  is_call(call, c("(", "~", "across", "rev")) || isTRUE(entry$kind %in% c("scalar", "window", "r"))
+# Whether `call` "keeps" a value for each element of its arguments, is a "summary", or is "other".
+row_role <- function(call, env) {
+  if (is_call(call, c("(", "{", "~", "across", "rev"))) {
+    return("keeps")
+  }
+  if (is_call(call, c("[", "[[")) || "collapse" %in% names(call)) {
+    return("other")
+  }
+  kind <- find_entry(find_function(call[[1]], env), call[[1]])$kind %||% "other"
+  if (kind %in% c("scalar", "window", "r")) "keeps" else kind
 }
 
-# Whether `expr` names one of `columns`, or what may stand for one.
-reads_rows <- function(expr, columns) {
-  if (!is.call(expr)) {
-    return(is_symbol(expr, c(columns, ".data", ".x", ".")))
+# Whether an argument of `call` has a value for each row of `columns`.
+takes_rows <- function(call, env, columns) {
+  has_rows <- function(x) {
+    if (is_quosure(x)) {
+      has_rows(quo_get_expr(x))
+    } else if (is_call(x, c("$", "[["))) {
+      length(columns) > 0 && identical(x[[2]], quote(.data))
+    } else if (is.call(x)) {
+      row_role(x, env) == "keeps" && takes_rows(x, env, columns)
+    } else {
+      is.symbol(x) && as.character(x) %in% columns
+    }
   }
-  parts <- as.list(unclass(expr))
-  any(vapply(if (is_call(expr, "$")) parts[2] else parts[-1], reads_rows, NA, columns))
+  any(vapply(as.list(unclass(call))[-1], has_rows, NA))
 }
 
 # The lazy table that `expr` takes a column of, if it does.
@@ -103,7 +123,9 @@ hoist_others <- function(quo, scope) {
   if (is.null(others)) {
     return(quo)
   }
-  map_other_columns(quo, NULL, scope_names(scope), function(step, call, env, whole) {
+  names <- scope_names(scope)
+  columns <- if (!scope$frame$rowwise) names
+  map_other_columns(quo, NULL, names, columns = columns, function(step, call, env, whole) {
     at <- match(step$serial, others$serials)
     name <- if (is_call(call, "$")) {
       as.character(call[[3]])

@@ -50,9 +50,9 @@
 #' * These corners of tidyr differ: `id_expand`, a second `unnest()`, or `fill()` of a rowwise list
 #'   column, on no rows; `unnest()` of a rowwise key; and `replace_na()` of a rowwise key, after
 #'   which tidyr's groups are stale.
-#' * Inside a verb, a column `y$z` of a lazy table is lined up with the rows by position, so a group
-#'   gets its own part and the lengths must agree. It is a plain vector, as in dplyr, in a call that
-#'   names no other column, such as `sum(y$z)`; in `%in%`, `match()` and `[`; and as `!!y$z`.
+#' * Inside a verb, a column `y$z` of a lazy table that meets the rows one by one, as in `x + y$z`,
+#'   is lined up by position: a group gets its own part, and the lengths must agree. Elsewhere, as
+#'   in `sum(y$z)` or `x %in% y$z`, it is a plain vector as in dplyr. `!!y$z` always is.
 #' * `x[i, ]` is an error if `i` has missing values or rows past the end, and so is `x[i, j] <-`.
 #'   So are `x$name` and `x[["name"]]` if there is no such column.
 #' * `head()` and `tail()` take a number of rows, but not of columns.

@@ -61,9 +61,9 @@ first results. A wider type that comes later is an error.
 \item These corners of tidyr differ: \code{id_expand}, a second \code{unnest()}, or \code{fill()} of a rowwise list
 column, on no rows; \code{unnest()} of a rowwise key; and \code{replace_na()} of a rowwise key, after
 which tidyr's groups are stale.
-\item Inside a verb, a column \code{y$z} of a lazy table is lined up with the rows by position, so a group
-gets its own part and the lengths must agree. It is a plain vector, as in dplyr, in a call that
-names no other column, such as \code{sum(y$z)}; in \code{\%in\%}, \code{match()} and \code{[}; and as \code{!!y$z}.
+\item Inside a verb, a column \code{y$z} of a lazy table that meets the rows one by one, as in \code{x + y$z},
+is lined up by position: a group gets its own part, and the lengths must agree. Elsewhere, as
+in \code{sum(y$z)} or \code{x \%in\% y$z}, it is a plain vector as in dplyr. \code{!!y$z} always is.
 \item \code{x[i, ]} is an error if \code{i} has missing values or rows past the end, and so is \verb{x[i, j] <-}.
 So are \code{x$name} and \code{x[["name"]]} if there is no such column.
 \item \code{head()} and \code{tail()} take a number of rows, but not of columns.

@@ -41,6 +41,18 @@ test_that("a summary of another table's column is that of the whole column", {
   expect_parity(\(a, o) mutate(a, y = v * !!o$rate), sales, tibble(rate = 2), native = TRUE)
 })
 
+test_that("a group can be compared with the whole column", {
+  sales <- tibble(g = c("a", "b", "a", "b"), v = c(1, 10, 100, 1000))
+  expect_parity(\(.) summarise(., p = sum(v) / sum(.$v), .by = g), sales, native = TRUE)
+  expect_parity(\(a) mutate(rowwise(a), above = sum(a$v > v)), sales)
+  expect_parity(\(a) mutate(a, above = sapply(v, \(v) sum(a$v > v)), .by = g), sales)
+  expect_parity(\(a) summarise(a, p = mean(a$v > mean(v)), .by = g), sales)
+  expect_parity(\(a) summarise(a, p = t.test(v, a$v)$p.value, .by = g), sales)
+  expect_parity(\(a) summarise(a, rest = sum(a$v[a$g != first(g)]), .by = g), sales)
+  expect_parity(\(a) mutate(head(a, 3), all = paste(a$g, collapse = "|")), sales)
+  expect_parity(\(a) mutate(head(a, 3), at = findInterval(v, a$v)), sales)
+})
+
 test_that("a column that is looked up in keeps its own length", {
   keys <- tibble(g = c("a", "c"), v = 1:2)
   expect_parity(\(a, o) filter(a, g %in% o$g), mixed, keys, native = TRUE)
