@@ -31,6 +31,15 @@ bind_any <- function(values, keys) {
 }
 
 bind_tables <- function(tables) {
+  # Binding one table would only copy its plain columns.
+  plain <- if (length(tables) == 1) vapply(tables[[1]], is_bare_column, NA)
+  if (any(plain)) {
+    columns <- as.list(tables[[1]])
+    if (!all(plain)) {
+      columns[!plain] <- bind_tables(list(tables[[1]][!plain]))
+    }
+    return(new_tibble(columns, nrow(tables[[1]])))
+  }
   data <- withCallingHandlers(vec_rbind(!!!tables, .error_call = NULL), error = function(cnd) {
     hint <- "Return the same types each time, or give them as {.arg .ptype}."
     mill_abort(c("Can't combine the results.", i = hint), "ptype", parent = cnd, call = NULL)

@@ -155,16 +155,30 @@ loop_in_mask <- function(quo, names, scope, at) {
     return(lapply(seq_along(scope_groups(scope)$rows %||% 1L), each))
   }
   each <- new_function(rep_named(names, list(missing_arg())), body, columns)
-  call_for_groups(each, lapply(names, scope_chunks, scope = scope), scope, at)
+  call_for_groups(each, lapply(names, whole_or_chunks, scope = scope), scope, at)
+}
+
+# As `scope_chunks()`, but a plain column stays whole, to be cut as each group's turn comes. R's
+# collector is slow to go over many small vectors that are all alive.
+whole_or_chunks <- function(scope, name) {
+  ir <- scope_get(scope, name)
+  is_cut <- ir$op != "chunks" && ir$level == per_row && !is.null(scope_groups(scope)$rows)
+  column <- if (is_cut) scope_values(scope, ir$id)[[1]]
+  if (is_bare_column(column)) column else scope_chunks(scope, name)
 }
 
 # As `.mapply()`, in a loop whose variable is `at$.mill_group`.
 call_for_groups <- function(each, chunks, scope, at) {
-  count <- length(scope_groups(scope)$sizes)
+  groups <- scope_groups(scope)
+  count <- length(groups$sizes)
   names <- sprintf(".mill_chunks_%d", seq_along(chunks))
-  list2env(c(set_names(chunks, names), .mill_each = each), at)
-  on.exit(env_unbind(at, c(names, ".mill_each", ".mill_values")))
-  args <- lapply(syms(names), function(name) call("[[", name, quote(.mill_group)))
+  list2env(c(set_names(chunks, names), list(.mill_each = each, .mill_rows = groups$rows)), at)
+  on.exit(env_unbind(at, c(names, ".mill_each", ".mill_rows", ".mill_values")))
+  part <- function(name, x) {
+    own <- function(name) call("[[", name, quote(.mill_group))
+    if (is.list(x)) own(name) else call("[", name, own(quote(.mill_rows)))
+  }
+  args <- Map(part, syms(names), chunks)
   args <- c(sym(".mill_each"), args)
   loop <- expr({
     .mill_values <- base::vector("list", !!count)

@@ -108,7 +108,8 @@ loop_shelf <- function(node, loop) {
   is_source <- function(entry) {
     is.environment(entry$value) && identical(entry$value$frame$source, node$side$source)
   }
-  if (node$side$source$op == "table" && any(vapply(loop$kept, is_source, NA))) {
+  casts <- vapply(node$side$nodes, function(node) node$op == "project", NA)
+  if (node$side$source$op == "table" && all(casts) && any(vapply(loop$kept, is_source, NA))) {
     keep_in_loop(loop, node[c("side", "on")], engine(.Call(wrap__rust_shelf)))
   }
 }

@@ -23,7 +23,9 @@
 #'   summarise(mpg = mean(mpg), .by = cyl) |>
 #'   collect()
 as_mill <- function(x, ..., con = NULL) {
-  check_no_dots(...)
+  if (...length() > 0) {
+    warn("Arguments in `...` are ignored. Name the connection: `con =`.", "millrace_warning")
+  }
   UseMethod("as_mill")
 }
 

@@ -9,3 +9,7 @@ bare_tibble <- function(data) {
   attributes(data) <- list(names = names2(data))
   new_tibble(data, rows)
 }
+
+is_bare_column <- function(x) {
+  is_atomic(x) && is.null(attributes(x))
+}

@@ -1,7 +1,7 @@
-test_that("an argument that would be ignored is refused", {
-  cnd <- expect_error(as_mill(mixed, mill_connect()), "must be empty", class = "millrace_error")
-  expect_identical(conditionCall(cnd), quote(as_mill()))
-  expect_error(mill_udf(abs, double()), class = "millrace_error")
+test_that("an argument that would be ignored is refused, or warned of", {
+  cnd <- expect_error(mill_udf(abs, double()), "must be empty", class = "millrace_error")
+  expect_identical(conditionCall(cnd), quote(mill_udf()))
+  expect_warning(as_mill(mixed, mill_connect()), "con =", class = "millrace_warning")
 })
 
 test_that("an option that dplyr has dropped does not become a column", {

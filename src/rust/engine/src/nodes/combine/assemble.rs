@@ -88,7 +88,7 @@ impl Assembler {
         self.mark(&y_rows);
         let (own, keeps) = (self.own(x)?, self.rules.keeps);
         let kept = |y: u32| if y == NO_ROW { keeps.x } else { keeps.matched };
-        if (keeps.x && keeps.matched) || y_rows.iter().all(|&y| kept(y)) {
+        if keeps.matched && (keeps.x || !y_rows.contains(&NO_ROW)) {
             return Ok(self.beside(own, &y_rows));
         }
         let (mut x_rows, mut count) = (vec![0; y_rows.len()], 0);
