@@ -15,6 +15,7 @@ new_job <- function(
   call = caller_env()
 ) {
   fn <- check_function(.f, call = call)
+  warn_undotted(fn, args, call)
   check_flag(.parallel, call = call)
   if (!is.null(.seed)) {
     check_count(.seed, -.Machine$integer.max, .Machine$integer.max, call = call)
@@ -36,6 +37,17 @@ check_function <- function(x, arg = caller_arg(x), call = caller_env()) {
     mill_abort("{.arg {arg}} must be a function or a one-sided formula.", "argument", call = call)
   }
   with_mill_errors(as_function(x, env = parent_of(call)), verb_call(call))
+}
+
+# An option without its dot would go to the function, which has no use for it.
+warn_undotted <- function(fn, args, call) {
+  options <- c("by", "rows", "ptype", "parallel", "seed", "on_error")
+  for (name in setdiff(intersect(names(args), options), names(formals(fn)))) {
+    if (is_closure(fn) && !any(grepl("^[.][.]|^UseMethod$", all.names(body(fn))))) {
+      message <- sprintf("`.f` does not use `%s`. Did you mean `.%s`?", name, name)
+      warn(message, "millrace_warning", call = verb_call(call))
+    }
+  }
 }
 
 # The environment from which the function with the frame `env` was called.

@@ -104,7 +104,7 @@ slice_summary <- function(ir, at) {
 chunks_in_parts <- function(quo, label, scope) {
   parts <- map_parts(scope, function(part) {
     groups <- scope_groups(part)
-    chunks <- chunks_in_r(quo, label, part) %||% vector("list", length(groups$rows))
+    chunks <- chunks_in_r(quo, label, part) %||% vector("list", length(groups$sizes))
     list(chunks = chunks, keys = groups$keys, sizes = groups$sizes)
   })
   field <- function(name) lapply(parts, .subset2, name)

@@ -1,28 +1,38 @@
 # Has R evaluate an expression once for each group, as dplyr would.
 
-# The `keys`, `rows` and `sizes` of the groups. `rows` is `NULL` if the whole table is one
-# group. Without any group, dplyr evaluates on one `empty` group to learn the types.
+# The `keys`, `rows` and `sizes` of the groups, and the `order` that puts their rows end to end.
+# If the `whole` table is one group, it has no `rows`. Without any group, dplyr evaluates on one
+# `empty` group to learn the types.
 scope_groups <- function(scope) {
   if (!is.null(scope$groups)) {
     return(scope$groups)
   }
   keys <- new_tibble(scope_values(scope, scope$by_ids), scope$size)
-  groups <- if (scope$frame$rowwise) {
-    list(keys = keys, rows = as.list(seq_len(scope$size)))
-  } else if (scope$sorted) {
-    locate_groups(scope$frame, keys)
-  } else if (length(keys) > 0) {
-    set_names(as.list(vec_group_loc(keys)), c("keys", "rows"))
+  whole <- length(keys) == 0 && !scope$frame$rowwise
+  found <- if (whole) {
+    list(keys = new_tibble(list(), 1L), sizes = scope$size)
+  } else if (scope$frame$rowwise) {
+    list(keys = keys, sizes = rep(1L, scope$size), order = seq_len(scope$size))
   } else {
-    list(keys = new_tibble(list(), 1L))
+    order_groups(scope$frame, keys, scope$sorted)
   }
-  groups$empty <- identical(groups$rows, list())
-  if (groups$empty) {
-    groups$rows <- list(integer())
+  groups <- new_environment(c(found, whole = whole, empty = length(found$sizes) == 0))
+  groups$sizes <- if (groups$empty) 0L else as.integer(groups$sizes)
+  if (!whole) {
+    delayedAssign("rows", vec_chop(groups$order, sizes = groups$sizes), assign.env = groups)
   }
-  groups$sizes <- if (is.null(groups$rows)) scope$size else lengths(groups$rows)
   scope$groups <- groups
   groups
+}
+
+order_groups <- function(frame, keys, sorted) {
+  only_seen <- !sorted || (frame$drop && is.null(frame$kept))
+  if (only_seen && !any(vapply(keys, kind_of, "") == "object")) {
+    found <- engine(.Call(wrap__rust_locate, export_batch(keys), sorted, frame$con$settings))
+    return(list(keys = vec_slice(keys, found$first), sizes = found$sizes, order = found$order))
+  }
+  found <- unname(as.list(if (sorted) locate_groups(frame, keys) else vec_group_loc(keys)))
+  list(keys = found[[1]], sizes = lengths(found[[2]]), order = as.integer(unlist(found[[2]])))
 }
 
 # Whole columns, by id. Each is converted once, and only when it is asked for.
@@ -152,42 +162,29 @@ loop_in_mask <- function(quo, names, scope, at) {
       at$.mill_group <- i
       eval_tidy(quo, mask)
     }
-    return(lapply(seq_along(scope_groups(scope)$rows %||% 1L), each))
+    return(lapply(seq_along(scope_groups(scope)$sizes), each))
   }
   each <- new_function(rep_named(names, list(missing_arg())), body, columns)
   call_for_groups(each, lapply(names, whole_or_chunks, scope = scope), scope, at)
 }
 
-# As `scope_chunks()`, but a plain column stays whole, to be cut as each group's turn comes. R's
-# collector is slow to go over many small vectors that are all alive.
+# As `scope_chunks()`, but a column that the engine's loop can cut stays whole.
 whole_or_chunks <- function(scope, name) {
   ir <- scope_get(scope, name)
-  is_cut <- ir$op != "chunks" && ir$level == per_row && !is.null(scope_groups(scope)$rows)
+  is_cut <- ir$op != "chunks" && ir$level == per_row && !scope_groups(scope)$whole
   column <- if (is_cut) scope_values(scope, ir$id)[[1]]
-  if (is_bare_column(column)) column else scope_chunks(scope, name)
+  if (is_bare_column(column) && kind_of(column) != "object") column else scope_chunks(scope, name)
 }
 
 # As `.mapply()`, in a loop whose variable is `at$.mill_group`.
-call_for_groups <- function(each, chunks, scope, at) {
+call_for_groups <- function(each, columns, scope, at) {
   groups <- scope_groups(scope)
-  count <- length(groups$sizes)
-  names <- sprintf(".mill_chunks_%d", seq_along(chunks))
-  list2env(c(set_names(chunks, names), list(.mill_each = each, .mill_rows = groups$rows)), at)
-  on.exit(env_unbind(at, c(names, ".mill_each", ".mill_rows", ".mill_values")))
-  part <- function(name, x) {
-    own <- function(name) call("[[", name, quote(.mill_group))
-    if (is.list(x)) own(name) else call("[", name, own(quote(.mill_rows)))
-  }
-  args <- Map(part, syms(names), chunks)
-  args <- c(sym(".mill_each"), args)
-  loop <- expr({
-    .mill_values <- base::vector("list", !!count)
-    for (.mill_group in 1:!!count) {
-      .mill_values[.mill_group] <- (!!list)((!!forceAndCall)(!!length(chunks), !!!args))
-    }
-    .mill_values
-  })
-  eval(if (count > 5000) compiler::compile(loop, at) else loop, at)
+  names <- c(".mill_each", sprintf(".mill_part_%d", seq_along(columns)))
+  at$.mill_each <- each
+  on.exit(env_unbind(at, names))
+  sizes <- if (groups$whole) 0L else groups$sizes
+  call <- as.call(syms(names))
+  engine(.Call(wrap__rust_each_group, call, at, quote(.mill_group), columns, groups$order, sizes))
 }
 
 chunk_binding <- function(scope, name, at) {

@@ -31,15 +31,13 @@ mill_iterate <- function(.data, .step, .until = NULL, .times = 100) {
   .until <- if (!is.null(.until)) with_mill_errors(as_function(.until), call)
   check_count(.times, min = 0, max = if (is.null(.until)) 2^53 else Inf)
   outer <- the$loop
+  on.exit(the$loop <- outer)
   progress <- local_progress(query = FALSE)
   loop <- new_environment(list(start = the$steps, kept = list(), round = 0))
   new <- compute.tbl_mill(.data)
   con <- step_of(new)$con
   loop$memo <- engine(.Call(wrap__rust_memo, con$settings))
-  on.exit({
-    the$loop <- outer
-    engine(.Call(wrap__rust_forget, loop$memo, TRUE))
-  })
+  on.exit(engine(.Call(wrap__rust_forget, loop$memo, TRUE)), add = TRUE)
   the$loop <- loop
   while (loop$round < .times) {
     loop$round <- loop$round + 1

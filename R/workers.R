@@ -89,11 +89,14 @@ start_workers <- function(pool, workers) {
 # Sets environment variables, of which `NA` is unset. Returns a function that undoes it.
 set_variables <- function(values) {
   old <- Sys.getenv(names(values), NA, names = TRUE)
+  differ <- !vec_equal(unname(values), unname(old), na_equal = TRUE)
+  values <- values[differ]
+  old <- old[differ]
   Sys.unsetenv(names(values)[is.na(values)])
   if (!all(is.na(values))) {
     do.call(Sys.setenv, as.list(values[!is.na(values)]))
   }
-  function() set_variables(old)
+  function() if (length(old) > 0) set_variables(old)
 }
 
 # The function must not refer to the connection, or that would never be collected.

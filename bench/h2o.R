@@ -107,7 +107,8 @@ race_h2o <- function(data, questions = names(h2o_dplyr), label = NULL) {
       millrace = h2o_runner(h2o_dplyr[[q]], lazy, na),
       collapse = h2o_runner(h2o_collapse[[q]], data, na, asNamespace("collapse")),
       data.table = h2o_runner(h2o_data_table[[q]], table, na),
-      duckdb = \() DBI::dbGetQuery(duck, h2o_sql[[q]])
+      duckdb = \() DBI::dbGetQuery(duck, h2o_sql[[q]]),
+      agree = \(x, y) if (nrow(y) > 1e6) same_totals(x, y) else same_rows(x, y)
     )
   }
 }

@@ -51,6 +51,17 @@ same_rows <- function(x, y) {
   all.equal(sorted(x), sorted(y), tolerance = 1e-6)
 }
 
+# As `same_rows()`, by the sums of the columns, for tables that cost more to sort than to race.
+same_totals <- function(x, y) {
+  total <- function(column) {
+    text <- is.character(column) || is.factor(column)
+    numbers <- if (text) collapse::vlengths(as.character(column)) else as.double(column)
+    c(sum(is.na(column)), sum(numbers[!is.na(column)]))
+  }
+  x <- if (setequal(names(x), names(y))) as.list(x)[names(y)] else x
+  all.equal(lapply(x, total), lapply(y, total), tolerance = 1e-6, check.attributes = FALSE)
+}
+
 # Times the functions `millrace` and `...` (its peers) in turn, three times over, and records
 # millrace's best time over the fastest peer's. `expected` is dplyr's answer, which millrace's must
 # equal, order included. A peer's answer must pass `agree(answer, expected)`.

@@ -2,29 +2,7 @@
 # the same tables: see `shapes`.
 
 source("bench/harness.R")
-
-draw <- function(values, rows, prob = NULL) {
-  values[sample.int(length(values), rows, replace = TRUE, prob = prob)]
-}
-
-# Each of `small` and `large` has a match for nine rows of `x` in ten.
-make_tables <- function(rows, prefix = "key", skew = 0) {
-  set.seed(1)
-  keys <- sprintf("%s%05d", prefix, sample.int(1e4))
-  groups <- seq_len(max(1, rows / 100))
-  ids <- sample.int(1.1 * rows)
-  zipf <- \(values) if (skew > 0) seq_along(values)^-skew
-  list(
-    x = tibble(
-      key = draw(keys, rows, zipf(keys)),
-      id = sample(utils::head(ids, rows)),
-      group = draw(groups, rows, zipf(groups)),
-      v = round(runif(rows, max = 100), 6)
-    ),
-    small = tibble(key = sample(keys, 9000), label = draw(month.name, 9000), w = runif(9000)),
-    large = tibble(id = sample(utils::tail(ids, rows)), w = runif(rows))
-  )
-}
+source("bench/joins.R")
 
 # Applies `change` to each column that has one of these names.
 changed <- function(tables, names, change) {
@@ -49,16 +27,6 @@ shapes <- list(
   }
 )
 
-# The peers may order a join's rows as they like. Sorting 1e7 of them costs more than the race.
-same_totals <- function(x, y) {
-  total <- function(column) {
-    numbers <- if (is.character(column)) collapse::vlengths(column) else as.double(column)
-    c(sum(is.na(column)), sum(numbers[!is.na(column)]))
-  }
-  totals <- \(data) lapply(as.list(data)[names(y)], total)
-  all.equal(totals(x), totals(y), tolerance = 1e-6)
-}
-
 race_all <- function(tables, label) {
   duck <- duckdb_connect()
   on.exit(DBI::dbDisconnect(duck, shutdown = TRUE))
@@ -66,27 +34,25 @@ race_all <- function(tables, label) {
   sql <- \(...) \() DBI::dbGetQuery(duck, paste(...))
   dt <- lapply(tables, data.table::as.data.table)
   lazy <- lapply(tables, \(table) compute(as_mill(table)))
-  run <- function(query, pipeline, ...) {
+  run <- function(query, ...) {
+    pipeline <- join_dplyr[[query]]
     millrace <- \() collect(pipeline(lazy))
     race(paste0(query, label), pipeline(tables), millrace, ..., agree = same_totals)
   }
   run(
     "left join, text",
-    \(t) left_join(t$x, t$small, "key"),
     collapse = \() collapse::join(tables$x, tables$small, "key", verbose = 0),
     data.table = \() dt$small[dt$x, on = "key"],
     duckdb = sql("SELECT * FROM x LEFT JOIN small USING (key)")
   )
   run(
     "inner join, integer",
-    \(t) inner_join(t$x, t$large, "id"),
     collapse = \() collapse::join(tables$x, tables$large, "id", how = "inner", verbose = 0),
     data.table = \() dt$large[dt$x, on = "id", nomatch = NULL],
     duckdb = sql("SELECT * FROM x JOIN large USING (id)")
   )
   run(
     "sort",
-    \(t) arrange(t$x, .data$key, .data$v),
     collapse = \() collapse::roworderv(tables$x, c("key", "v")),
     data.table = \() data.table::setorderv(data.table::copy(dt$x), c("key", "v"), na.last = TRUE),
     duckdb = sql("SELECT * FROM x ORDER BY key, v")
@@ -94,7 +60,6 @@ race_all <- function(tables, label) {
   windows <- quote(list(cumsum(v), v / mean(v)))
   run(
     "windows",
-    \(t) mutate(t$x, running = cumsum(.data$v), share = .data$v / mean(.data$v), .by = "group"),
     collapse = function() {
       groups <- collapse::group(tables$x$group)
       running <- collapse::fcumsum(tables$x$v, groups)

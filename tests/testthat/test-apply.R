@@ -197,3 +197,16 @@ test_that("many small groups show a function no difference", {
   error <- expect_error(run(\(d) stopifnot(d$g != 7)), class = "millrace_udf_error")
   expect_identical(error$data, filter(data, g == 7))
 })
+
+test_that("an option without its dot is pointed out, unless the function takes it", {
+  expect_warning(mill_apply(mtcars, ~ nrow(.x), by = "cyl"), "`.by`", class = "millrace_warning")
+  expect_no_warning(mill_apply(mtcars, \(d, by) d[by], by = "cyl"))
+  expect_no_warning(mill_apply(mtcars, merge, mtcars, by = "cyl"))
+})
+
+test_that("the rows that a filter leaves reach the function in full batches", {
+  table <- mutate(mill_seq(100, mill_connect(batch_rows = 10)), s = paste0("n", id %% 7))
+  seen <- mill_map(filter(table, id %% 4 == 0), identity)
+  expect_identical(vapply(seen, nrow, 0L), c(10L, 10L, 5L))
+  expect_identical(vec_rbind(!!!seen), filter(collect(table), id %% 4 == 0))
+})

@@ -101,3 +101,24 @@ test_that("mistakes are errors that name their cause", {
   expect_error(mill_iterate(one, identity, .times = Inf), class = "millrace_argument_error")
   expect_null(the$loop)
 })
+
+test_that("groups and matches that are kept between rounds follow keys that change", {
+  links <- tibble(from = rep(1:5, 8), to = rep(c(2:5, 1L, 3L, 3L, 2L), 5))
+  start <- tibble(id = 1:5, tag = c("ab", "ac", "bb", "bc", "cc"), v = c(1, 2, 4, 8, 16))
+  step <- function(x, links) {
+    got <- summarise(inner_join(links, x, c(from = "id")), got = sum(v), .by = to)
+    left_join(x, got, c(id = "to")) |>
+      mutate(v = v + cumsum(got), got = NULL, .by = tag) |>
+      mutate(id = rev(id), tag = substring(tag, 2))
+  }
+  expected <- Reduce(\(x, round) step(x, links), 1:4, start)
+  for (taken in c(TRUE, FALSE)) {
+    local_fast_paths(taken, "loop_memo")
+    con <- mill_connect(memory_limit = "33MB")
+    lazy <- as_mill(links, con = con)
+    looped <- mill_iterate(as_mill(start, con = con), \(x) step(x, lazy), .times = 4)
+    expect_identical(collect(looped), expected)
+    memory <- engine(.Call(wrap__rust_memory, con$settings))
+    expect_identical(memory$used, memory$stored)
+  }
+})

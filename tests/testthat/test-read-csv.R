@@ -100,6 +100,7 @@ test_that("what can be read in two ways, or is text for one value, is pointed ou
   expect_warning(csv("a;b\n1.234;1\n"), "may mark thousands")
   expect_identical(csv("a;b\n1.234;1\n", decimal_mark = ",")$a, 1234)
   expect_message(csv("x\n1\n2\nn/a\n"), '"n/a"')
+  expect_message(csv(paste0("x\n", strrep("1\n", 50), strrep("n/a\n", 20))), '"n/a"')
   expect_identical(csv("x\n1\n-999\nn/a\n", na = c("n/a", "-999"))$x, c(1L, NA, NA))
 })
 

@@ -1,10 +1,8 @@
 //! Columns as bare R vectors. R puts their classes back.
 
-use std::ffi::c_char;
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
-use extendr_api::SEXP;
 use extendr_api::prelude::*;
 use foldhash::{HashMap, HashMapExt};
 use millrace_engine::data::{Batch, Cell, Column, Dictionary, FOREIGN, Id, NA_INT, Objects, Text};
@@ -13,28 +11,11 @@ use millrace_engine::exec::Context;
 use millrace_engine::exec::task::par_map;
 use millrace_engine::io::nested::Cells;
 
-use crate::session::{Held, R_NilValue, guarded};
+use crate::api::*;
+use crate::session::{Held, guarded};
 
-const LGLSXP: u32 = 10;
-const INTSXP: u32 = 13;
-const REALSXP: u32 = 14;
-pub const STRSXP: u32 = 16;
-pub const NATIVE: i32 = 0;
-pub const UTF8: i32 = 1;
 /// The rows that are worth a task to copy.
 pub const COPY_ROWS: usize = 1 << 18;
-
-#[allow(clashing_extern_declarations)]
-#[allow(improper_ctypes, reason = "`SEXP` points to an opaque type")]
-unsafe extern "C" {
-    fn Rf_allocVector(kind: u32, length: isize) -> SEXP;
-    fn Rf_mkCharLenCE(bytes: *const c_char, length: i32, encoding: i32) -> SEXP;
-    fn INTEGER(vector: SEXP) -> *mut i32;
-    fn REAL(vector: SEXP) -> *mut f64;
-    fn STRING_PTR_RO(vector: SEXP) -> *const SEXP;
-    pub fn SET_STRING_ELT(vector: SEXP, at: isize, string: SEXP);
-    pub static R_NaString: SEXP;
-}
 
 pub fn allocate(kind: u32, length: usize) -> Result<Robj> {
     // SAFETY: the closure owns nothing.

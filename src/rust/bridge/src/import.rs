@@ -1,6 +1,6 @@
 //! R vectors as columns. Numbers are borrowed; text becomes a dictionary.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::CStr;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
@@ -13,30 +13,20 @@ use millrace_engine::data::{
 };
 use millrace_engine::error::{Error, Result};
 
-use crate::export::{NATIVE, R_NaString, SET_STRING_ELT, STRSXP, UTF8, allocate};
-use crate::session::{Held, R_NilValue, guarded};
+use crate::api::*;
+use crate::export::allocate;
+use crate::session::{Held, guarded};
 
 /// The class of `list(vector, size)`, which wraps a column that only R understands.
 pub const OBJECTS: &str = "mill_objects";
-const LATIN1: i32 = 2;
 /// Shorter vectors are copied, which is quicker than keeping them alive.
 const BORROW_FROM: usize = 512;
 const RECENT_STRINGS: usize = 1 << 13;
 const SPREAD: u64 = 0x9E37_79B9_7F4A_7C15;
 
-#[allow(improper_ctypes, reason = "`SEXP` points to an opaque type")]
-unsafe extern "C" {
-    fn DATAPTR_RO(vector: SEXP) -> *const c_void;
-    fn R_CHAR(string: SEXP) -> *const c_char;
-    fn Rf_getCharCE(string: SEXP) -> i32;
-    fn Rf_translateCharUTF8(string: SEXP) -> *const c_char;
-    fn vmaxget() -> *mut c_void;
-    fn vmaxset(mark: *const c_void);
-}
-
 /// # Safety
 /// `T` must be the element type of `vector`.
-unsafe fn elements<T>(vector: &Robj) -> Result<&[T]> {
+pub unsafe fn elements<T>(vector: &Robj) -> Result<&[T]> {
     if vector.is_empty() {
         return Ok(&[]);
     }

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use extendr_api::prelude::*;
 use millrace_engine::exec::Memo;
+use millrace_engine::nodes::combine::shelf::Shelf;
 use millrace_engine::spec::Spec;
 
 use crate::memory::budget;
@@ -24,8 +25,15 @@ fn rust_forget(memo: Robj, all: bool) -> Robj {
     })
 }
 
+/// An empty shelf for a join's hash table.
+#[extendr]
+fn rust_shelf() -> Robj {
+    entry(|| Ok(handle(Spec::Handle(Rc::new(Shelf::default())))))
+}
+
 extendr_module! {
     mod iterate;
     fn rust_memo;
     fn rust_forget;
+    fn rust_shelf;
 }

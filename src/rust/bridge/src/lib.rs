@@ -2,9 +2,12 @@
 //!
 //! The rules about threads and R's jumps are in [`session`].
 
+mod api;
+mod blas;
 mod export;
 mod fast;
 mod files;
+mod groups;
 mod import;
 mod iterate;
 mod kernel;
@@ -136,8 +139,10 @@ fn rust_cores() -> i32 {
 
 extendr_module! {
     mod millrace;
+    use blas;
     use fast;
     use files;
+    use groups;
     use iterate;
     use kernel;
     use memory;

@@ -1,15 +1,11 @@
-//! What loops need: the passes that fit a model, and a place for work that rounds share.
-
-use std::rc::Rc;
+//! The passes that fit a model.
 
 use extendr_api::prelude::*;
 use millrace_engine::model::pass;
-use millrace_engine::nodes::combine::shelf::Shelf;
 use millrace_engine::plan::Plan;
-use millrace_engine::spec::Spec;
 
 use crate::session::{context, entry};
-use crate::spec::{handle, parse};
+use crate::spec::parse;
 
 /// Folds the rows of a plan into a `matrix`, and `totals` with their `names`.
 #[extendr]
@@ -22,14 +18,7 @@ fn rust_model_pass(plan: Robj, settings: Robj, model: Robj) -> Robj {
     })
 }
 
-/// An empty shelf for a join's hash table.
-#[extendr]
-fn rust_shelf() -> Robj {
-    entry(|| Ok(handle(Spec::Handle(Rc::new(Shelf::default())))))
-}
-
 extendr_module! {
     mod model;
     fn rust_model_pass;
-    fn rust_shelf;
 }

@@ -2,9 +2,9 @@
 //!
 //! 1. R is touched only on its own thread. Other threads may hold an R object only as [`Held`].
 //! 2. R leaves a call by `longjmp` on an error, an interrupt or a restart, which must not cross a
-//!    Rust frame. So whatever may jump runs under [`guarded`]: the jump is caught, Rust unwinds with
-//!    `Error::Stopped`, and R resumes the jump once Rust has returned. Calling handlers have run by
-//!    then, so warnings, messages and `browser()` work as in plain R.
+//!    Rust frame. So whatever may jump runs under [`guarded`]: the jump is caught, Rust unwinds
+//!    with `Error::Stopped`, and R resumes the jump once Rust has returned. Calling handlers have
+//!    run by then, so warnings, messages and `browser()` work as in plain R.
 //! 3. Rust never raises an R error. [`entry`] returns errors, panics and warnings as values.
 
 use std::cell::{Cell, RefCell};
@@ -21,6 +21,7 @@ use millrace_engine::exec::{Context, Memo, Settings, task};
 use millrace_engine::host::{Callback, Host};
 use millrace_engine::spec::Spec;
 
+use crate::api::*;
 use crate::profile::Recording;
 use crate::{export, import, memory};
 
@@ -32,14 +33,6 @@ unsafe extern "C" {
         data: *mut c_void,
         token: SEXP,
     ) -> SEXP;
-    fn R_MakeUnwindCont() -> SEXP;
-    fn R_CheckUserInterrupt();
-    fn Rf_eval(call: SEXP, env: SEXP) -> SEXP;
-    fn Rf_lang2(function: SEXP, argument: SEXP) -> SEXP;
-    pub fn Rf_protect(object: SEXP) -> SEXP;
-    pub fn Rf_unprotect(count: i32);
-    pub static R_NilValue: SEXP;
-    static R_GlobalEnv: SEXP;
 }
 
 thread_local! {

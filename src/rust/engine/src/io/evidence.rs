@@ -29,7 +29,7 @@ const USUAL_MARK: u16 = 1 << 13;
 const NUMBERS: u16 = SHORT | USUAL_MARK | POINT | COMMA | POINT_GROUPED | COMMA_GROUPED;
 const DATES: u16 = DAY_FIRST | MONTH_FIRST | SAME_DATE;
 
-/// After this many values of no type, the rest of a run of rows is not looked at.
+/// After this many values of no type, if they are the most, the rest of a run is not looked at.
 const ENOUGH_STRAYS: usize = 16;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -86,7 +86,7 @@ impl Evidence {
 
     /// Whether more values could tell nothing new.
     pub fn is_text(&self) -> bool {
-        self.strays >= ENOUGH_STRAYS
+        self.strays >= ENOUGH_STRAYS.max(self.typed)
     }
 
     #[inline]

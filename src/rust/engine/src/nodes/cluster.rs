@@ -43,27 +43,26 @@ impl Cluster {
             groups.members();
             Ok(Arc::new(groups))
         })?;
-        let mut cuts = vec![0];
-        for &start in &groups.members().starts {
-            if start as usize
-                >= cuts[cuts.len() - 1] + context.settings.batch_rows.div_ceil(PARTS_OF_BATCH)
-                && (start as usize) < rows
-            {
-                cuts.push(start as usize);
+        let (size, mut cuts) = (context.settings.batch_rows.div_ceil(PARTS_OF_BATCH), vec![0]);
+        let starts = &groups.members().starts;
+        for group in 1..groups.count() {
+            if (starts[group] - starts[cuts[cuts.len() - 1]]) as usize >= size {
+                cuts.push(group);
             }
         }
-        cuts.push(rows);
+        cuts.push(groups.count());
         let batch = Arc::new(batch.retain(keep));
         let morsels = (1..cuts.len()).map(move |at| {
-            let (range, batch, groups) = (cuts[at - 1]..cuts[at], batch.clone(), groups.clone());
-            Ok(Morsel::pending(range.len(), move |emit| {
-                let (rows, ids) = (&groups.members().rows[range], groups.ids());
-                let mut batch = batch.take(rows);
-                batch.set(
-                    id,
-                    Column::Integer(rows.iter().map(|&row| ids[row as usize] as i32 + 1).collect()),
-                );
-                emit(batch)
+            let (own, batch, groups) = (cuts[at - 1]..cuts[at], batch.clone(), groups.clone());
+            let starts = &groups.members().starts;
+            let rows = starts[own.start] as usize..starts[own.end] as usize;
+            Ok(Morsel::pending(rows.len(), move |emit| {
+                let mut ids = Vec::with_capacity(rows.len());
+                for group in own {
+                    ids.resize(ids.len() + groups.members().of(group).len(), group as i32 + 1);
+                }
+                let batch = batch.take(&groups.members().rows[rows]);
+                emit(batch.with([(id, Column::Integer(ids.into()))]))
             }))
         });
         Ok(Stream::new(context, morsels))

@@ -8,9 +8,8 @@ use super::audit::Audit;
 use super::condition::Multiple;
 use super::join::Rules;
 use super::matcher::{Matcher, Matches};
-use super::spread;
 use crate::data::{Batch, Ids, NO_ROW};
-use crate::error::Result;
+use crate::error::{Result, spread};
 use crate::exec::task::ranges;
 use crate::exec::{Emit, Morsel, Stream};
 

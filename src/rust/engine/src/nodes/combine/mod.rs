@@ -18,7 +18,6 @@ mod union;
 
 pub use matcher::Matcher;
 
-use crate::error::Result;
 use crate::plan::NodeEntry;
 
 pub const NODES: &[NodeEntry] = &[
@@ -26,9 +25,3 @@ pub const NODES: &[NodeEntry] = &[
     ("nest_join", |spec| Ok(Box::new(nest::NestJoin::parse(spec)?))),
     ("union", |spec| Ok(Box::new(union::Union::parse(spec)?))),
 ];
-
-/// The items, or else the error.
-fn spread<T>(items: Result<impl Iterator<Item = T>>) -> impl Iterator<Item = Result<T>> {
-    let (items, error) = items.map_or_else(|e| (None, Some(e)), |all| (Some(all), None));
-    items.into_iter().flatten().map(Ok).chain(error.map(Err))
-}

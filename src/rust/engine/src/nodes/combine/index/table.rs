@@ -124,7 +124,8 @@ impl Hashed {
         Ok(tables.into_iter().collect::<Option<_>>().map(Hashed))
     }
 
-    /// Appends the row of each word, or [`NO_ROW`](crate::data::NO_ROW). `same` gets a word's position and a row.
+    /// Appends the row of each word, or [`NO_ROW`](crate::data::NO_ROW). `same` gets a word's
+    /// position and a row.
     #[inline]
     pub fn find(&self, words: &[u64], same: impl Fn(usize, u32) -> bool, rows: &mut Vec<u32>) {
         let mut homes = [(&self.0[0][..], 0); SEARCHES];

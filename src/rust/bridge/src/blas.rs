@@ -1,0 +1,44 @@
+//! The thread counts of BLAS and OpenMP, which a worker caps.
+
+use std::ffi::{CStr, c_int};
+
+use extendr_api::prelude::*;
+
+/// The getter and setter of each library that may run threads.
+const THREAD_CONTROLS: [(&CStr, &CStr); 4] = [
+    (c"openblas_get_num_threads", c"openblas_set_num_threads"),
+    (c"flexiblas_get_num_threads", c"flexiblas_set_num_threads"),
+    (c"MKL_Get_Max_Threads", c"MKL_Set_Num_Threads"),
+    (c"omp_get_max_threads", c"omp_set_num_threads"),
+];
+
+/// Returns the count that it replaced, if the library is loaded.
+#[cfg(target_os = "linux")]
+fn swap_threads((get, set): (&CStr, &CStr), count: c_int) -> Option<c_int> {
+    use std::ffi::c_void;
+    use std::mem::transmute;
+    // SAFETY: these are the documented signatures of the symbols; a null address becomes `None`.
+    unsafe {
+        let find = |name: &CStr| libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr());
+        let before = transmute::<*mut c_void, Option<extern "C" fn() -> c_int>>(find(get))?();
+        transmute::<*mut c_void, Option<extern "C" fn(c_int)>>(find(set))?(count);
+        Some(before)
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn swap_threads(_: (&CStr, &CStr), _: c_int) -> Option<c_int> {
+    None
+}
+
+/// Sets the thread count of each library, recycling `counts`. Returns the counts that undo it.
+#[extendr]
+fn rust_swap_threads(counts: &[i32]) -> Vec<i32> {
+    let controls = THREAD_CONTROLS.into_iter().zip(counts.iter().cycle());
+    controls.map(|(control, &count)| swap_threads(control, count).unwrap_or(1)).collect()
+}
+
+extendr_module! {
+    mod blas;
+    fn rust_swap_threads;
+}
