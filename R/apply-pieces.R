@@ -131,7 +131,8 @@ group_reader <- function(scope) {
   gathered <- gather_groups(scope)
   frame <- gathered$frame
   read <- map_reader(filled_reader(frame, c(gathered$id, frame$ids)), function(batch) {
-    sizes <- vec_run_sizes(batch[[1]])
+    ids <- .subset2(batch, 1L)
+    sizes <- if (ids[[1]] == ids[[length(ids)]]) length(ids) else vec_run_sizes(ids)
     data <- new_tibble(as.list(batch)[-1], nrow(batch))
     new_chunk(data, sizes, vec_slice(data[scope$by], cumsum(sizes) - sizes + 1L))
   })

@@ -8,15 +8,27 @@ parcel_folder <- function(spill_dir, call) {
   normalizePath(folder)
 }
 
-parcel <- function(value, folder = NULL) {
-  if (is.null(folder)) {
+# With a `path`, the value overwrites the start of that file. Its pages are then used again, which
+# costs far less than a new file does.
+parcel <- function(value, path = NULL) {
+  if (is.null(path)) {
     return(serialize(value, NULL, xdr = FALSE))
   }
-  path <- tempfile("", folder)
-  to <- file(path, "wb")
+  to <- file(path, "r+b")
   on.exit(close(to))
   serialize(value, to, xdr = FALSE)
   path
+}
+
+# A file of the queue's that is not in use, or `NULL` if it has no folder.
+spare_file <- function(queue) {
+  if (length(queue$spare) > 0) {
+    on.exit(queue$spare <- queue$spare[-1])
+    queue$spare[[1]]
+  } else if (!is.null(queue$folder)) {
+    file.create(path <- tempfile("", queue$folder))
+    path
+  }
 }
 
 open_parcel <- function(x) {
@@ -25,8 +37,4 @@ open_parcel <- function(x) {
     on.exit(close(x))
   }
   unserialize(x)
-}
-
-drop_parcel <- function(x) {
-  if (is.character(x)) unlink(x, expand = FALSE)
 }

@@ -13,7 +13,7 @@ worker_outcomes <- function(job, read, run, con) {
   queue$tasks <- queue$waiting <- queue$flying <- list()
   on_run_end(run, function() close_queue(queue))
   pool$jobs <- c(pool$jobs, queue$id)
-  queue$job <- parcel(new_pack(job, local = pool$local), queue$folder)
+  queue$job <- parcel(new_pack(job, local = pool$local), spare_file(queue))
   bytes <- if (isTRUE(run$frugal)) 0 else min(con$settings$memory_limit / 8, 2^27)
   read <- wave_reader(read, queue$workers, bytes)
   wave <- list()
@@ -83,15 +83,15 @@ send_task <- function(queue, task, with_job) {
   if (is.null(task$parcel)) {
     chunk <- slice_chunk(task$chunk, task$at)
     chunk$namespaces <- namespaces_for(column_classes(chunk$data))
-    task$parcel <- parcel(chunk, queue$folder)
+    task$parcel <- parcel(chunk, spare_file(queue))
+    task$keys <- chunk$keys
     task$chunk <- NULL
   }
   order <- list(
     id = queue$id,
     live = queue$pool$jobs,
     job = if (with_job) queue$job,
-    chunk = task$parcel,
-    folder = queue$folder
+    chunk = task$parcel
   )
   code <- remote_call("run_task")
   suspendInterrupts({
@@ -136,7 +136,7 @@ receive_task <- function(queue, task) {
     mill_abort("A worker failed: {reply$message}", "worker", call = queue$run$call)
   }
   if (mirai::is_error_value(reply)) {
-    keys <- open_parcel(task$parcel)$keys
+    keys <- task$keys
     message <- c(
       "A worker ended before its task did. It crashed, ran out of memory or was stopped.",
       i = if (vec_size(keys) > 0) "The task began with the group {format_key(vec_slice(keys, 1))}."
@@ -144,8 +144,7 @@ receive_task <- function(queue, task) {
     mill_abort(message, "worker", keys = keys, call = queue$run$call)
   }
   task$reply <- open_parcel(reply)
-  drop_parcel(reply)
-  drop_parcel(task$parcel)
+  queue$spare <- c(queue$spare, if (is.character(reply)) reply)
   task$parcel <- NULL
   count_groups(queue$run$progress, task$groups)
 }

@@ -33,7 +33,7 @@ run_task <- function(order) {
     lapply(chunk$namespaces, requireNamespace, quietly = TRUE)
     record_events(run_chunk(job, chunk))
   })
-  parcel(recorded, order$folder)
+  parcel(recorded, if (is.character(order$chunk)) order$chunk)
 }
 
 # The `value` or `error` of `code`, and its `events`: output, messages and warnings, in order.

@@ -15,7 +15,7 @@ use crate::api::*;
 use crate::session::{Held, guarded};
 
 /// The rows that are worth a task to copy.
-pub const COPY_ROWS: usize = 1 << 18;
+pub const COPY_ROWS: usize = 1 << 15;
 
 pub fn allocate(kind: u32, length: usize) -> Result<Robj> {
     // SAFETY: the closure owns nothing.
@@ -26,7 +26,7 @@ pub fn allocate(kind: u32, length: usize) -> Result<Robj> {
 #[cfg(target_os = "linux")]
 fn advise_huge_pages(start: *mut u8, bytes: usize) {
     const HUGE: usize = 2 << 20;
-    if bytes >= 4 * HUGE {
+    if bytes >= 2 * HUGE {
         let skip = start.align_offset(HUGE);
         // SAFETY: the range is inside the vector, and advice changes no contents.
         unsafe {

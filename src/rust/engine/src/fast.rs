@@ -31,6 +31,8 @@ paths! {
     GroupRuns = "group_runs",
     /// Each task works on the rows of a range of groups.
     GroupRanges = "group_ranges",
+    /// Few groups are brought together by dealing each row to its group.
+    DealGroups = "deal_groups",
     /// An aggregation reduces each batch in the task that made it.
     ReduceBatches = "reduce_batches",
     /// An aggregation reduces spans of many batches apart.

@@ -88,6 +88,11 @@ impl Dictionary {
         self.canonical.get().is_some()
     }
 
+    /// Takes the answer of [`Dictionary::canonical`] from a caller that has worked it out.
+    pub(crate) fn learn_repeats(&self, first: Option<Vec<u32>>) {
+        self.canonical.get_or_init(|| first);
+    }
+
     /// For each code, the first code with the same string; `None` if no entry repeats.
     pub fn canonical(&self) -> Option<&[u32]> {
         let find = || {

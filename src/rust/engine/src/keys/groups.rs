@@ -10,6 +10,7 @@ use crate::data::{Batch, Column, Id, NO_ROW};
 use crate::error::Result;
 use crate::exec::Memo;
 use crate::fast::Path;
+use crate::map_cells;
 
 /// Groups are numbered from 0 in order of first appearance, unless [`Groups::sorted`].
 pub struct Groups {
@@ -155,6 +156,19 @@ impl Groups {
             Some(*end)
         });
         [0].into_iter().chain(ends).collect()
+    }
+
+    /// `column` with the rows of each group together. With few groups this reads and writes memory
+    /// in order, which taking [`Groups::members`] does not.
+    pub fn deal(&self, column: &Column) -> Column {
+        map_cells!(column, |cells| {
+            let (mut next, mut dealt) = (self.starts(), vec![Default::default(); self.rows]);
+            each_slot(&mut next, self.ids(), cells, |at, cell| {
+                dealt[*at as usize] = cell;
+                *at += 1;
+            });
+            dealt.into()
+        })
     }
 
     /// The rows of each group, in the order that they have in `rows`, which lists every row.

@@ -7,6 +7,7 @@ mod hash;
 mod number;
 mod order;
 mod ranges;
+mod repeats;
 mod spans;
 
 pub use digits::real_bits;
@@ -14,4 +15,5 @@ pub use groups::{GroupCache, Groups, Members};
 pub use hash::hash_rows;
 pub use order::{Buckets, Direction, SortKey, order, order_by, order_words};
 pub use ranges::Work;
+pub use repeats::find_repeats;
 pub use spans::Span;

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use foldhash::{HashMap, HashMapExt};
 
 use super::digits::{Digit, as_integers, real_bits};
+use super::find_repeats;
 use crate::data::{Batch, Column, Id};
 use crate::error::Result;
 use crate::exec::task::{check, par_map, ranges, threads};
@@ -66,6 +67,15 @@ pub(super) fn estimate(batches: &[Batch], keys: &[Id]) -> Result<usize> {
 
 /// There must be a key.
 pub(super) fn number(keys: &[Column], rows: usize) -> Result<Numbering> {
+    // Many tasks may share a dictionary that is far longer than their rows. The first finds its
+    // repeats, and the others wait.
+    for key in keys {
+        if let Column::Text(text) = key
+            && text.dictionary.codes() <= 2 * rows + 1
+        {
+            find_repeats(&text.dictionary)?;
+        }
+    }
     if Path::KeyStretches.taken(rows >= 4 * STRETCH_ROWS && threads() > 1) {
         let ids = Vec::from_iter(0..keys.len() as Id);
         let groups = estimate(&[Batch::positional(rows, keys.to_vec())], &ids)?;

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use crate::data::{Batch, Column, Id, Ids, check_addressable};
 use crate::error::{Error, Result};
+use crate::exec::task::par_map;
 use crate::exec::{Batches, Context, Morsel, Stream};
+use crate::fast::Path;
 use crate::keys::{Direction, Groups};
 use crate::memory::{Holding, ROW, by_key, hold, numbered, sorted};
 use crate::plan::{Names, Node};
@@ -16,6 +18,8 @@ const FIRST: Id = Id::MAX - 2;
 /// Batches are this much smaller than usual, so that a large group mostly has one to itself, and
 /// reaches a function without being cut out again.
 const PARTS_OF_BATCH: usize = 4;
+/// The most groups whose next rows all stay in the CPU's cache.
+const MOST_DEALT: usize = 1 << 10;
 
 pub struct Cluster {
     pub(super) keys: Vec<Id>,
@@ -37,31 +41,44 @@ impl Cluster {
     fn in_memory(&self, batch: Batch, keep: &Ids, context: &Context) -> Result<Stream> {
         let (keys, rows, sorted, id) =
             (batch.get_all(&self.keys)?, batch.rows(), self.sorted, self.id);
-        let groups = context.offload(rows, move || {
+        let batch = batch.retain(keep);
+        let (groups, batch, dealt) = context.offload(rows, move || {
             let groups = Groups::by(&keys, rows)?;
             let groups = if sorted { groups.sorted(&keys)? } else { groups };
-            groups.members();
-            Ok(Arc::new(groups))
+            if groups.in_runs() {
+                return Ok((groups, batch, true));
+            }
+            if !Path::DealGroups.taken(groups.count() <= MOST_DEALT) {
+                groups.members();
+                return Ok((groups, batch, false));
+            }
+            groups.sizes();
+            let columns = par_map(batch.into_columns(), |(id, x)| Ok((id, groups.deal(&x))))?;
+            Ok((groups, Batch::new(rows, columns), true))
         })?;
-        let (size, mut cuts) = (context.settings.batch_rows.div_ceil(PARTS_OF_BATCH), vec![0]);
-        let starts = &groups.members().starts;
+        let (size, starts) =
+            (context.settings.batch_rows.div_ceil(PARTS_OF_BATCH), groups.starts());
+        let mut cuts = vec![0];
         for group in 1..groups.count() {
             if (starts[group] - starts[cuts[cuts.len() - 1]]) as usize >= size {
                 cuts.push(group);
             }
         }
         cuts.push(groups.count());
-        let batch = Arc::new(batch.retain(keep));
+        let whole = Arc::new((groups, batch));
         let morsels = (1..cuts.len()).map(move |at| {
-            let (own, batch, groups) = (cuts[at - 1]..cuts[at], batch.clone(), groups.clone());
-            let starts = &groups.members().starts;
+            let (own, whole) = (cuts[at - 1]..cuts[at], whole.clone());
             let rows = starts[own.start] as usize..starts[own.end] as usize;
             Ok(Morsel::pending(rows.len(), move |emit| {
-                let mut ids = Vec::with_capacity(rows.len());
+                let ((groups, batch), mut ids) = (&*whole, Vec::with_capacity(rows.len()));
                 for group in own {
-                    ids.resize(ids.len() + groups.members().of(group).len(), group as i32 + 1);
+                    ids.resize(ids.len() + groups.sizes()[group] as usize, group as i32 + 1);
                 }
-                let batch = batch.take(&groups.members().rows[rows]);
+                let batch = if dealt {
+                    batch.slice(rows)
+                } else {
+                    batch.take(&groups.members().rows[rows])
+                };
                 emit(batch.with([(id, Column::Integer(ids.into()))]))
             }))
         });

@@ -6,9 +6,11 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use super::table::{Hashed, hash};
 use crate::data::{Dictionary, NO_ROW, Text};
 use crate::error::{Error, Result};
+use crate::keys::find_repeats;
 
 /// How many dictionaries' translations are remembered: enough for the morsels in flight.
 const REMEMBERED: usize = 64;
+const CONFIRMED: usize = 256;
 
 /// For each code of a dictionary, one more than its translation; 0 until it is first needed.
 type Translation = Arc<[AtomicU32]>;
@@ -25,6 +27,7 @@ impl Entries {
     pub fn of(key: &Text, chunk: usize) -> Result<Self> {
         let sparse = key.dictionary.codes() > 2 * key.codes.len() + 1;
         let dictionary = if sparse { key.compact().dictionary } else { key.dictionary.clone() };
+        find_repeats(&dictionary)?;
         let canonical = dictionary.canonical();
         let codes: Vec<u32> = (1..dictionary.codes() as u32)
             .filter(|&code| canonical.is_none_or(|first| first[code as usize] == code))
@@ -75,13 +78,30 @@ impl Entries {
     fn learn(&self, from: &Dictionary, codes: &[u32], translation: &Translation) {
         let hashes: Vec<u64> = codes.iter().map(|&code| hash(from.bytes(code))).collect();
         let own = |at: u32| self.codes[at as usize];
-        let same = |new: usize, at| self.dictionary.bytes(own(at)) == from.bytes(codes[new]);
         let mut found = Vec::with_capacity(codes.len());
-        self.table.find(&hashes, same, &mut found);
+        self.table.find(&hashes, |_, _| true, &mut found);
+        if !self.confirms(from, codes, &found) {
+            let same = |new: usize, at| self.dictionary.bytes(own(at)) == from.bytes(codes[new]);
+            found.clear();
+            self.table.find(&hashes, same, &mut found);
+        }
         for (&code, at) in codes.iter().zip(found) {
             let own = if at == NO_ROW { self.absent() } else { own(at) };
             translation[code as usize].store(own + 1, Relaxed);
         }
+    }
+
+    /// Whether the entries that were `found` by their hashes have the strings of `codes`. It goes
+    /// in steps, each of which waits for the memory of many entries at once.
+    fn confirms(&self, from: &Dictionary, codes: &[u32], found: &[u32]) -> bool {
+        codes.chunks(CONFIRMED).zip(found.chunks(CONFIRMED)).all(|(codes, found)| {
+            let own = found.iter().map(|&at| self.codes.get(at as usize).copied().unwrap_or(0));
+            let own: Vec<u32> = own.collect();
+            let strings: Vec<_> = own.iter().map(|&code| self.dictionary.bytes(code)).collect();
+            std::hint::black_box(strings.iter().fold(0, |all, x| all | x.first().unwrap_or(&0)));
+            let mut pairs = codes.iter().zip(own).zip(strings);
+            pairs.all(|((&code, own), string)| own == 0 || string == from.bytes(code))
+        })
     }
 
     fn translation(&self, from: &Arc<Dictionary>) -> Translation {
@@ -98,5 +118,19 @@ impl Entries {
             (0..from.codes()).map(|code| AtomicU32::new(u32::from(code == 0))).collect();
         known.push((Arc::downgrade(from), blank.clone()));
         blank
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_match_by_hash_alone_is_not_confirmed() {
+        let key = Text::from_iter(["a", "b"].map(Some));
+        let (entries, other) =
+            (Entries::of(&key, 2).unwrap(), Text::from_iter(["b", "c"].map(Some)));
+        assert!(entries.confirms(&other.dictionary, &[1, 2], &[1, NO_ROW]));
+        assert!(!entries.confirms(&other.dictionary, &[1, 2], &[1, 0]));
     }
 }
