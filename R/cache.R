@@ -206,7 +206,7 @@ free_dead_tables <- function(con) {
   held <- function(now = usage()) now$stored + now$on_disk
   now <- usage()
   alive <- con$alive <- min(con$alive %||% 0, held(now))
-  allowed <- max(min(1.28e8 + alive / 2, (now$limit / 2 - alive) / 3), least_garbage)
+  allowed <- max(min(6.4e7 + alive / 2, (now$limit / 2 - alive) / 3), least_garbage)
   if (held(now) > alive + allowed) {
     gc(verbose = FALSE, full = FALSE)
     if (held() > alive + allowed / 2) {

@@ -23,7 +23,7 @@ worker_pool <- function(con, call) {
   }
   pool <- con$pool
   if (pool$local && length(pool$jobs) == 0 && !is_ready(pool, con$workers)) {
-    start_workers(pool, con$workers)
+    start_workers(pool, con$workers, memory_limit(con))
   }
   if (!mirai::daemons_set(pool$profile)) {
     message <- c(
@@ -61,21 +61,22 @@ wait_for <- function(condition, seconds) {
 }
 
 # R code that makes long vectors spends much of its time collecting them, and in page faults after
-# malloc has given their memory back. A worker does less of both.
-roomy_heap <- c(
-  R_VSIZE = "128M",
-  MALLOC_MMAP_THRESHOLD_ = "33554432",
-  MALLOC_TRIM_THRESHOLD_ = "134217728"
-)
+# malloc has given their memory back. With a heap of some `bytes`, a worker does less of both.
+heap_variables <- function(bytes) {
+  bytes <- min(max(bytes, 2^26), 2^28)
+  sizes <- c(R_VSIZE = bytes, MALLOC_TRIM_THRESHOLD_ = bytes, MALLOC_MMAP_THRESHOLD_ = 2^25)
+  unset <- !nzchar(Sys.getenv(names(sizes)))
+  set_names(sprintf("%.0f", sizes), names(sizes))[unset]
+}
 
-start_workers <- function(pool, workers) {
+start_workers <- function(pool, workers, memory_limit) {
   libraries <- c("OMP", "OPENBLAS", "MKL", "BLIS")
   threads <- c(paste0(libraries, "_NUM_THREADS"), "VECLIB_MAXIMUM_THREADS")
   restore_variables <- set_variables(c(
     rep_named(threads, "1"),
     R_LIBS = paste(.libPaths(), collapse = .Platform$path.sep),
     R_TESTS = "",
-    roomy_heap[!nzchar(Sys.getenv(names(roomy_heap)))]
+    heap_variables(memory_limit / workers / 4)
   ))
   restore_random_state <- save_random_state()
   on.exit({

@@ -109,8 +109,10 @@ impl Pass {
     ) -> Result<()> {
         let inputs: Vec<Input> =
             self.variables.iter().map(|variable| variable.read(batch)).collect::<Result<_>>()?;
+        // A QR decomposition works through its triangle again for each strip.
+        let size = STRIP_ROWS + if self.triangular { STRIP_ROWS + 4 * self.fitted } else { 0 };
         let mut strip = Strip::default();
-        for rows in ranges(batch.rows(), STRIP_ROWS).filter(|rows| !rows.is_empty()) {
+        for rows in ranges(batch.rows(), size).filter(|rows| !rows.is_empty()) {
             check()?;
             strip.resize(rows.len(), self.x.len());
             let outputs = strip.x.chunks_mut(rows.len()).zip(&self.x);
@@ -137,7 +139,7 @@ fn fold_stream(
     for part in input.results(fold) {
         let part = part?;
         all.totals.merge(&part.totals);
-        all.squares.merge(part.squares);
+        all.squares.merge(&part.squares);
     }
     Ok(all)
 }

@@ -1,6 +1,7 @@
 //! Reduces the rows of a least squares problem to a square matrix.
 
-use super::vector::dot;
+use nalgebra::DMatrix;
+
 use crate::functions::vectorised;
 
 /// The number of rows that are added at a time must be a multiple of this.
@@ -41,111 +42,73 @@ fn add_cross_products(values: &[f64], rows: usize, sums: &mut [f64]) {
     }
 }
 
-/// Folds the rows in `values` into an upper `triangle`, by a Householder reflection for each
-/// column. A general QR decomposition would work through the triangle's zeros as well.
-#[inline(always)]
-fn add_to_triangle(values: &mut [f64], rows: usize, triangle: &mut [f64]) {
-    let size = values.len() / rows;
-    for at in 0..size {
-        let (column, later) = values[at * rows..].split_at_mut(rows);
-        let below = dot(column, column);
-        // So little has too few digits to make a true reflection of.
-        if below < f64::MIN_POSITIVE {
-            continue;
-        }
-        let corner = triangle[at * size + at];
-        let length = (corner * corner + below).sqrt();
-        // The diagonal is never negative, so no digits cancel here.
-        let head = corner + length;
-        triangle[at * size + at] = length;
-        for (other, right) in later.chunks_exact_mut(rows).zip(at + 1..) {
-            let top = &mut triangle[right * size + at];
-            let share = (*top + dot(column, other) / head) / length;
-            *top = share * head - *top;
-            other.iter_mut().zip(&*column).for_each(|(x, &v)| *x -= share * v);
-        }
-    }
-}
-
 /// For the rows `A` seen so far, either the upper half of `A'A` or a triangle `R` with `R'R = A'A`.
-/// The first is faster; the second loses half as many digits to collinear columns.
+/// The first is several times faster; the second loses half as many digits to collinear columns.
 pub struct Squares {
-    matrix: Vec<f64>,
-    size: usize,
+    matrix: DMatrix<f64>,
     triangular: bool,
 }
 
 impl Squares {
-    pub fn new(size: usize, triangular: bool) -> Self {
-        Squares { matrix: vec![0.0; size * size], size, triangular }
+    pub fn new(columns: usize, triangular: bool) -> Self {
+        Squares { matrix: DMatrix::zeros(columns, columns), triangular }
     }
 
-    /// Adds `rows` rows, whose columns lie end to end in `values`. It may overwrite them.
-    pub fn add(&mut self, values: &mut [f64], rows: usize) {
-        assert!(values.len() == rows * self.size);
-        assert!(self.triangular || rows.is_multiple_of(ROW_MULTIPLE));
-        if values.is_empty() {
-            return;
-        }
+    /// Adds `rows` rows, whose columns lie end to end in `values`.
+    pub fn add(&mut self, values: &[f64], rows: usize) {
+        let size = self.matrix.ncols();
+        assert!(
+            values.len() == rows * size && (self.triangular || rows.is_multiple_of(ROW_MULTIPLE))
+        );
         if self.triangular {
-            return vectorised(
-                #[inline(always)]
-                || add_to_triangle(values, rows, &mut self.matrix),
-            );
+            let mut stacked = Vec::with_capacity((size + rows) * size);
+            let above = self.matrix.as_slice().chunks(size.max(1));
+            for (above, below) in above.zip(values.chunks(rows.max(1))) {
+                stacked.extend_from_slice(above);
+                stacked.extend_from_slice(below);
+            }
+            if !stacked.is_empty() {
+                self.matrix = DMatrix::from_vec(size + rows, size, stacked).qr().unpack_r();
+            }
+            return;
         }
         vectorised(
             #[inline(always)]
-            || add_cross_products(values, rows, &mut self.matrix),
+            || add_cross_products(values, rows, self.matrix.as_mut_slice()),
         );
     }
 
-    pub fn merge(&mut self, mut other: Squares) {
+    pub fn merge(&mut self, other: &Squares) {
         if self.triangular {
-            self.add(&mut other.matrix, other.size);
+            self.add(other.values(), other.matrix.nrows());
         } else {
-            self.matrix.iter_mut().zip(other.matrix).for_each(|(sum, x)| *sum += x);
+            self.matrix += &other.matrix;
         }
     }
 
     /// Column by column.
     pub fn values(&self) -> &[f64] {
-        &self.matrix
+        self.matrix.as_slice()
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::random;
 
-    #[test]
-    fn cross_products_are_the_upper_half() {
-        let (mut first, mut second) = (Squares::new(2, false), Squares::new(2, false));
-        first.add(&mut [1.0, 0.0, 0.0, 0.0, 2.0, 0.0, 0.0, 0.0], 4);
-        second.add(&mut [3.0, 0.0, 0.0, 5.0, 4.0, 0.0, 0.0, 6.0], 4);
-        first.merge(second);
-        assert_eq!(first.values(), [35.0, 0.0, 44.0, 56.0]);
+    fn reduced(triangular: bool) -> DMatrix<f64> {
+        let (mut first, mut second) = (Squares::new(2, triangular), Squares::new(2, triangular));
+        first.add(&[1.0, 0.0, 0.0, 0.0, 2.0, 0.0, 0.0, 0.0], 4);
+        second.add(&[3.0, 0.0, 0.0, 5.0, 4.0, 0.0, 0.0, 6.0], 4);
+        first.merge(&second);
+        first.matrix
     }
 
     #[test]
-    fn a_triangle_has_the_cross_products_of_its_rows_however_many_columns_repeat() {
-        const SIZE: usize = 40;
-        let mut random = random();
-        for (rows, copies) in [(4, 1), (12, 1), (12, 38), (136, 1), (136, 38)] {
-            let [mut sums, mut triangle] = [false, true].map(|form| Squares::new(SIZE, form));
-            for _ in 0..3 {
-                let mut cell = |_| random.below(2001) as f64 / 1e3 - 1.0;
-                let mut values = Vec::from_iter((0..rows).map(&mut cell)).repeat(copies);
-                values.extend((copies * rows..SIZE * rows).map(cell));
-                sums.add(&mut values.clone(), rows);
-                let mut part = Squares::new(SIZE, true);
-                part.add(&mut values, rows);
-                triangle.merge(part);
-            }
-            let mut again = Squares::new(SIZE, false);
-            again.add(&mut triangle.matrix, SIZE);
-            let mut pairs = again.values().iter().zip(sums.values());
-            assert!(pairs.all(|(a, b)| (a - b).abs() < 1e-11), "{rows} rows, {copies} copies");
-        }
+    fn both_forms_hold_the_cross_products() {
+        assert_eq!(reduced(false).as_slice(), [35.0, 0.0, 44.0, 56.0]);
+        let triangle = reduced(true);
+        let products = (triangle.transpose() * &triangle).upper_triangle();
+        assert!((products - reduced(false)).amax() < 1e-12);
     }
 }

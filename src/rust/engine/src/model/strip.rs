@@ -73,6 +73,6 @@ impl Strip {
             self.padded.extend(column);
             self.padded.resize(self.padded.len() + rows - self.rows, 0.0);
         }
-        squares.add(&mut self.padded, rows);
+        squares.add(&self.padded, rows);
     }
 }
