@@ -35,48 +35,52 @@ families <- list(
   }
 )
 
-best_of_three <- function(query) {
-  once <- function(round) {
-    gc()
-    start <- Sys.time()
-    query()
-    as.numeric(Sys.time() - start, units = "secs")
-  }
-  min(vapply(1:3, once, 0))
+seconds <- function(query) {
+  start <- Sys.time()
+  query()
+  as.numeric(Sys.time() - start, units = "secs")
 }
 
-# While a second process runs the same query, which shows what the machine gives two threads.
-beside_twin <- function(query) {
+# `query` is the same for each count of threads. The counts take turns, since the machine's speed
+# drifts. One thread is also timed while a second process does the same, which shows the most that
+# the machine gives two threads.
+speedups <- function(...) {
+  query <- list(...)
   twin <- parallel::mcparallel(
     repeat {
-      query()
+      query[[1]]()
     }
   )
   on.exit({
     tools::pskill(twin$pid, tools::SIGKILL)
     suppressWarnings(parallel::mccollect(twin))
   })
-  best_of_three(query)
+  each_once <- function(round) {
+    tools::pskill(twin$pid, tools::SIGCONT)
+    beside <- seconds(query[[1]])
+    tools::pskill(twin$pid, tools::SIGSTOP)
+    c(vapply(query, seconds, 0), "2 processes" = beside / 2)
+  }
+  times <- apply(sapply(1:7, each_once), 1, median)
+  times[[1]] / times[-1]
 }
 
-seconds <- function(queries, threads = cores, clock = best_of_three) {
-  con <- mill_connect(threads = threads)
-  on.exit(mill_disconnect(con))
-  vapply(queries(con), clock, 0)
-}
-
-show_table <- function(title, rows_of_family) {
+show_table <- function(title, digits, rows_of_family) {
   cat("\n", title, "\n", sep = "")
-  print(knitr::kable(do.call(rbind, lapply(families, rows_of_family)), digits = 1))
+  print(knitr::kable(do.call(rbind, lapply(families, rows_of_family)), digits = digits))
 }
 
-show_table("Nanoseconds for each row, by the number of rows", function(family) {
-  sizes <- rlang::set_names(scaled(c(1e6, 1e7, 5e7)), format)
-  sapply(sizes, \(rows) 1e9 * seconds(family(rows)) / rows)
+show_table("Nanoseconds for each row, by the number of rows", 1, function(family) {
+  sapply(rlang::set_names(scaled(c(1e6, 1e7, 5e7)), format), function(rows) {
+    gc()
+    queries <- family(rows)(mill_connect())
+    vapply(queries, \(query) 1e9 * min(replicate(3, seconds(query))) / rows, 0)
+  })
 })
 
-show_table("Speed over that of one thread, by the number of threads", function(family) {
+show_table("Speed over that of one thread, by the number of threads", 2, function(family) {
   queries <- family(scaled(1e7))
-  times <- sapply(rlang::set_names(unique(c(1, 2, cores, 32))), seconds, queries = queries)
-  times[, 1] / cbind(times[, -1], "2 processes" = seconds(queries, 1, beside_twin) / 2)
+  threads <- rlang::set_names(unique(c(1, 2, cores, 32)))
+  by_threads <- lapply(threads, \(threads) queries(mill_connect(threads = threads)))
+  t(do.call(mapply, c(speedups, by_threads)))
 })

@@ -3,7 +3,7 @@
 source("bench/harness.R")
 source("bench/h2o.R")
 
-rows <- scaled(4e6)
+rows <- scaled(2e6)
 
 shapes <- list(
   skewed = \() make_h2o(rows, draw = \(n, rows) sample.int(n, rows, TRUE, 1 / seq_len(n))),
@@ -19,7 +19,7 @@ for (shape in names(shapes)) {
   race_h2o(shapes[[shape]](), label = shape)
 }
 
-wide <- make_h2o(rows %/% 4)["id4"]
+wide <- make_h2o(rows %/% 2)["id4"]
 wide[paste0("v", 1:200)] <- lapply(1:200, \(i) runif(nrow(wide)))
 means <- \(x) collect(summarise(x, across(everything(), mean), .by = id4))
 lazy <- compute(as_mill(wide))

@@ -100,6 +100,11 @@ impl Column {
         map_cells!(self, |cells| cells.take(rows))
     }
 
+    /// As [`Column::take`], on every thread.
+    pub fn par_take(&self, rows: &[u32]) -> Result<Column> {
+        Ok(map_cells!(self, |cells| cells.par_take(rows)?))
+    }
+
     /// Repeats a single value; any other column is returned as it is.
     pub fn broadcast(self, rows: usize) -> Column {
         if self.rows() != 1 || rows == 1 {

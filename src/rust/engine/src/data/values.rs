@@ -5,6 +5,10 @@ use std::ops::{Deref, Range};
 use arrow_buffer::{ArrowNativeType, ScalarBuffer};
 
 use super::Column;
+use crate::error::Result;
+use crate::exec::task::par_map;
+
+const TASK_ROWS: usize = 1 << 17;
 
 pub const NA_INT: i32 = i32::MIN;
 pub const NA_REAL: f64 = f64::from_bits(0x7FF0_0000_0000_07A2);
@@ -106,6 +110,16 @@ impl<T: Cell> Values<T> {
     pub fn take(&self, rows: &[u32]) -> Self {
         let values: &[T] = self;
         rows.iter().map(|&row| values.get(row as usize).copied().unwrap_or(T::MISSING)).collect()
+    }
+
+    pub fn par_take(&self, rows: &[u32]) -> Result<Self> {
+        let (values, mut taken): (&[T], _) = (self, vec![T::default(); rows.len()]);
+        par_map(rows.chunks(TASK_ROWS).zip(taken.chunks_mut(TASK_ROWS)), |(rows, taken)| {
+            let value = |row: u32| values.get(row as usize).copied().unwrap_or(T::MISSING);
+            taken.iter_mut().zip(rows).for_each(|(cell, &row)| *cell = value(row));
+            Ok(())
+        })?;
+        Ok(taken.into())
     }
 
     pub fn concat(parts: &[&Self]) -> Self {

@@ -15,6 +15,8 @@ use crate::meter::Meter;
 struct Scope {
     cancelled: Option<Arc<AtomicBool>>,
     warnings: Vec<String>,
+    /// The threads that are left for it, if it is one of several tasks of a [`par_map`].
+    threads: Option<usize>,
 }
 
 thread_local! {
@@ -47,7 +49,11 @@ impl Drop for CancelOnDrop {
 
 /// Runs `work` as a task. A panic becomes an error.
 pub fn run<T>(cancelled: Option<Arc<AtomicBool>>, work: impl FnOnce() -> Result<T>) -> Outcome<T> {
-    let outer = SCOPE.replace(Scope { cancelled, warnings: Vec::new() });
+    run_in(Scope { cancelled, ..Scope::default() }, work)
+}
+
+fn run_in<T>(scope: Scope, work: impl FnOnce() -> Result<T>) -> Outcome<T> {
+    let outer = SCOPE.replace(scope);
     let result = catch_unwind(AssertUnwindSafe(|| check().and_then(|()| work())));
     let result = result.unwrap_or_else(|panic| Err(Error::from_panic(&*panic)));
     Outcome { result, warnings: SCOPE.replace(outer).warnings }
@@ -73,9 +79,11 @@ pub fn on_pool() -> bool {
     rayon::current_thread_index().is_some()
 }
 
-/// How many threads [`par_map`] has here.
+/// How many threads this task can count on. Splitting work often adds to it, which is a loss when
+/// the task's fellows keep the other threads busy.
 pub fn threads() -> usize {
-    if on_pool() { rayon::current_num_threads() } else { 1 }
+    let all = || if on_pool() { rayon::current_num_threads() } else { 1 };
+    SCOPE.with_borrow(|scope| scope.threads).unwrap_or_else(all)
 }
 
 /// Maps in order: in parallel on the pool, serially on the driver.
@@ -88,13 +96,15 @@ pub fn par_map<I: Send, T: Send>(
         return items.into_iter().map(f).collect();
     }
     let cancelled = SCOPE.with_borrow(|scope| scope.cancelled.clone());
+    let threads = Some((threads() / items.len()).max(1));
     let mut outcomes: Vec<Option<Outcome<T>>> = items.iter().map(|_| None).collect();
     let mut jobs: Vec<_> = items.into_iter().map(Some).zip(&mut outcomes).collect();
-    let (f, cancelled) = (&f, &cancelled);
+    let (f, scope) =
+        (&f, &|| Scope { cancelled: cancelled.clone(), warnings: Vec::new(), threads });
     let mut jobs: Vec<_> = jobs
         .iter_mut()
         .map(|(item, outcome)| {
-            move || **outcome = item.take().map(|item| run(cancelled.clone(), || f(item)))
+            move || **outcome = item.take().map(|item| run_in(scope(), || f(item)))
         })
         .collect();
     run_all(jobs.iter_mut().map(|job| job as &mut (dyn FnMut() + Send)).collect());

@@ -49,7 +49,7 @@ impl From<Summary> for Window {
         let (gathers, summary) = (matches!(summary, Summary::Holistic(..)), Arc::new(summary));
         let reach = Reach::Summary(summary.clone());
         let kernel = move |args: &[Column], groups: &Groups| {
-            Ok(summary.of(args, groups)?.take(groups.ids()))
+            summary.of(args, groups)?.par_take(groups.ids())
         };
         Window { kernel: Arc::new(kernel), causal: false, gathers, reach }
     }
