@@ -2,7 +2,7 @@
 RUN := tools/with-env
 CARGO := --locked --workspace --manifest-path src/rust/Cargo.toml
 
-.PHONY: demo test test-rust test-r test-cluster bench-cluster install install-dev lint check dist docs bench
+.PHONY: demo test test-rust test-r test-valgrind test-cluster bench-cluster install install-dev lint check dist docs bench
 
 demo: install
 	$(RUN) Rscript demo/flights.R
@@ -15,6 +15,10 @@ test-rust:
 # FILTER=join runs only the test files whose names match.
 test-r: install-dev
 	$(RUN) Rscript tools/test.R $(FILTER)
+
+# The Rust tests, and some of the R tests, under valgrind.
+test-valgrind: install-dev
+	$(RUN) tools/valgrind
 
 # On a real Spark cluster of two executors, on this machine.
 test-cluster: install-dev

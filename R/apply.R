@@ -7,8 +7,8 @@
 #' * with `.by` or a grouped table, whole groups with their keys, in the order of
 #'   [dplyr::reframe()];
 #' * with `.rows`, runs of that many rows, of which the last may be shorter;
-#' * otherwise the engine's batches, in order. Their sizes vary, so the result for a row should
-#'   depend on that row alone.
+#' * otherwise batches of up to `batch_rows` rows, in order. Their sizes vary, so the result for a
+#'   row should depend on that row alone.
 #'
 #' For an ungrouped table of no rows, `mill_apply()` without `.ptype` calls `.f` once on that
 #' table, to learn the columns. A formal argument of `.f` named `port` gets `0L`.
@@ -29,6 +29,8 @@
 #' They start at first use, and are kept. The variables, helpers and packages that `.f` names are
 #' sent to each once. Output, messages and warnings arrive in the order of the pieces. A worker has
 #' copies, so `<<-` changes nothing in your session, and it cannot read your lazy tables.
+#' Tasks reach local workers through files in `spill_dir`. So that R collects garbage less often, a
+#' worker's heap starts at up to 256 MB; the environment variable `R_VSIZE` overrides that.
 #'
 #' A formula or function in a result keeps only the variables that it names, so a model does not
 #' hold on to its group through its environment.

@@ -4,7 +4,8 @@
 #'
 #' Work that is the same in every round is done once. A table that `.step` combines with `x`, such
 #' as the other side of a join, is kept from round to round, and so is its hash table. So is any
-#' table made before the loop whose query groups, sorts, joins or calls your functions.
+#' table made before the loop whose query groups, sorts, joins or calls your functions. While
+#' memory is plentiful, so are the groups and the matches of keys that the rounds leave alone.
 #'
 #' @param .data A lazy table, or a data frame.
 #' @param .step A function, or a formula, that takes a lazy table and returns the next one, or a

@@ -70,8 +70,8 @@ list of any values. \code{mill_times()} calls \code{.f(i)} for each \code{i} fro
 \item with \code{.by} or a grouped table, whole groups with their keys, in the order of
 \code{\link[dplyr:reframe]{dplyr::reframe()}};
 \item with \code{.rows}, runs of that many rows, of which the last may be shorter;
-\item otherwise the engine's batches, in order. Their sizes vary, so the result for a row should
-depend on that row alone.
+\item otherwise batches of up to \code{batch_rows} rows, in order. Their sizes vary, so the result for a
+row should depend on that row alone.
 }
 
 For an ungrouped table of no rows, \code{mill_apply()} without \code{.ptype} calls \code{.f} once on that
@@ -98,6 +98,8 @@ With \code{.parallel = TRUE}, \code{.f} runs in the R processes that \code{worke
 They start at first use, and are kept. The variables, helpers and packages that \code{.f} names are
 sent to each once. Output, messages and warnings arrive in the order of the pieces. A worker has
 copies, so \verb{<<-} changes nothing in your session, and it cannot read your lazy tables.
+Tasks reach local workers through files in \code{spill_dir}. So that R collects garbage less often, a
+worker's heap starts at up to 256 MB; the environment variable \code{R_VSIZE} overrides that.
 
 A formula or function in a result keeps only the variables that it names, so a model does not
 hold on to its group through its environment.

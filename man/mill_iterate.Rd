@@ -26,7 +26,8 @@ Repeats \code{x <- compute(.step(x))} until \code{.until(new, old)} is true.
 \details{
 Work that is the same in every round is done once. A table that \code{.step} combines with \code{x}, such
 as the other side of a join, is kept from round to round, and so is its hash table. So is any
-table made before the loop whose query groups, sorts, joins or calls your functions.
+table made before the loop whose query groups, sorts, joins or calls your functions. While
+memory is plentiful, so are the groups and the matches of keys that the rounds leave alone.
 }
 \examples{
 library(dplyr)
