@@ -42,6 +42,9 @@ for (crate in crates) {
   writeLines(sub('"files":\\{[^}]*\\}', '"files":{}', readLines(sums, warn = FALSE)), sums)
 }
 
-header <- "The Rust crates in src/rust/vendor.tar.xz, where each has the text of its licence:"
+header <- paste0(
+  "The Rust crates in src/rust/vendor.tar.xz, with their licences, authors and sources.\n",
+  "Each keeps the licence files that it was published with."
+)
 credits <- vapply(crates[basename(crates) %in% used], credit, "")
 writeLines(c(header, credits), commandArgs(trailingOnly = TRUE), sep = "\n\n")
