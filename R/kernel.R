@@ -24,8 +24,10 @@
 #' dir.create(folder)
 #' file.copy(system.file("examples", "clamp.c", package = "millrace"), folder)
 #' file.copy(system.file("include", "millrace.h", package = "millrace"), folder)
+#' before <- setwd(folder)
+#' tools::Rcmd(c("SHLIB", "clamp.c"))
+#' setwd(before)
 #' library <- file.path(folder, paste0("clamp", .Platform$dynlib.ext))
-#' tools::Rcmd(c("SHLIB", "-o", shQuote(c(library, file.path(folder, "clamp.c")))))
 #'
 #' clamp <- mill_kernel("clamp", most = 1, .library = library)
 #' as_mill(mtcars) |> dplyr::transmute(wt, capped = clamp(wt, most = 3))

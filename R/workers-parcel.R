@@ -15,7 +15,10 @@ parcel <- function(value, path = NULL) {
     return(serialize(value, NULL, xdr = FALSE))
   }
   to <- file(path, "r+b")
-  on.exit(close(to))
+  # Closing only warns if the last bytes could not be written.
+  on.exit(withCallingHandlers(close(to), warning = function(cnd) {
+    mill_abort("Can't write {.file {path}}.", "worker", parent = cnd, call = NULL)
+  }))
   serialize(value, to, xdr = FALSE)
   path
 }

@@ -27,3 +27,16 @@ test_that("a result does not share memory that later changes", {
   x[[2]] <- 200
   expect_identical(pull(mutate(table, x + 0)), c(1, 2, 3))
 })
+
+test_that("text that the bridge stores itself survives every collection", {
+  stored <- compute(mutate(mill_seq(40), s = paste0("made ", id %% 3L)))
+  handle <- step_of(stored)$frame$stored[[2]]$handle
+  settings <- step_of(stored)$con$settings
+  rm(stored)
+  gctorture2(3)
+  text <- tryCatch(.Call(wrap__rust_export, handle, settings), finally = gctorture(FALSE))
+  free_columns(list(list(handle = handle)))
+  gc(full = FALSE)
+  gc()
+  expect_identical(text, paste0("made ", 1:40 %% 3L))
+})
