@@ -66,8 +66,9 @@
 #'   order of its rows at the verb that reads them, not at `group_by()`.
 #' * A date or time that is stored as an integer may come back as a double, and a time without a
 #'   `tzone` attribute may get `""`, as both do in dplyr's `filter()`. Their values are the same.
-#' * Sums and means of doubles may differ in their last digits, because R adds in extended
-#'   precision. They agree to 1e-10 of the size of the inputs.
+#' * Sums, means, variances and correlations may differ in their last digits, because R adds in
+#'   extended precision. They agree to 1e-10 of the size of the inputs, so round such a value
+#'   before you group or join by it.
 #' * For the same reason a number read from text may differ in its last bit, and `x %% y` is what R
 #'   gives on x86-64, while `x / y` is below 2^53.
 #' * If an integer summary is a double in one group, as `max()` of no values is, it is a double in

@@ -81,8 +81,9 @@ integers stay integers.
 order of its rows at the verb that reads them, not at \code{group_by()}.
 \item A date or time that is stored as an integer may come back as a double, and a time without a
 \code{tzone} attribute may get \code{""}, as both do in dplyr's \code{filter()}. Their values are the same.
-\item Sums and means of doubles may differ in their last digits, because R adds in extended
-precision. They agree to 1e-10 of the size of the inputs.
+\item Sums, means, variances and correlations may differ in their last digits, because R adds in
+extended precision. They agree to 1e-10 of the size of the inputs, so round such a value
+before you group or join by it.
 \item For the same reason a number read from text may differ in its last bit, and \code{x \%\% y} is what R
 gives on x86-64, while \code{x / y} is below 2^53.
 \item If an integer summary is a double in one group, as \code{max()} of no values is, it is a double in
