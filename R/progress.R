@@ -25,12 +25,12 @@ show_round <- function(progress, round) {
   }
 }
 
-# A function that counts pieces of `chunk` as done, or `NULL`. Only those with keys are groups.
+# A function that counts a piece of `chunk` as done, or `NULL`. Only those with keys are groups.
 group_counter <- function(run, chunk) {
   progress <- run$progress
   if (!is.null(progress)) {
     keyed <- length(chunk$keys) > 0
-    function(pieces = 1) count_groups(progress, keyed * pieces)
+    function() count_groups(progress, keyed)
   }
 }
 

@@ -130,7 +130,7 @@ native("base", c("rowSums", "rowMeans"), "scalar", function(.call, x, na.rm = FA
   values <- lapply(x$args, ir_double)
   count <- length(values)
   if (constant_flag(na.rm)) {
-    count <- add(lapply(values, function(x) ir_present(x)))
+    count <- add(lapply(values, ir_present))
     values <- lapply(values, function(x) ir_scalar("coalesce", list(x, 0), double()))
   }
   if (.call$name == "rowSums") add(values) else ir_scalar("/", list(add(values), count), double())
