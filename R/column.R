@@ -132,6 +132,12 @@ free_columns <- function(stored) {
   engine(.Call(wrap__rust_free, lapply(stored, .subset2, "handle")))
 }
 
-stored_value <- function(stored, type, settings) {
-  stored$value %||% from_engine(engine(.Call(wrap__rust_export, stored$handle, settings)), type)
+stored_values <- function(stored, types, settings) {
+  values <- lapply(stored, .subset2, "value")
+  new <- vapply(values, is.null, NA)
+  if (any(new)) {
+    bare <- engine(.Call(wrap__rust_export, lapply(stored[new], .subset2, "handle"), settings))
+    values[new] <- .mapply(from_engine, list(bare, types[new]), NULL)
+  }
+  values
 }

@@ -185,11 +185,7 @@ frame_data <- function(frame, ids = frame$ids) {
   shared <- if (!is.na(frame$rows)) which(lengths(frame$stored) > 0)
   frame <- materialise(frame, ids)
   on.exit(free_columns(frame$stored[setdiff(ids, shared)]))
-  columns <- .mapply(
-    stored_value,
-    list(frame$stored[ids], frame$types[ids]),
-    list(frame$con$settings)
-  )
+  columns <- stored_values(frame$stored[ids], frame$types[ids], frame$con$settings)
   new_tibble(set_names(columns, names2(ids)), frame$rows)
 }
 

@@ -34,7 +34,10 @@ test_that("text that the bridge stores itself survives every collection", {
   settings <- step_of(stored)$con$settings
   rm(stored)
   gctorture2(3)
-  text <- tryCatch(.Call(wrap__rust_export, handle, settings), finally = gctorture(FALSE))
+  text <- tryCatch(
+    .Call(wrap__rust_export, list(handle), settings)[[1]],
+    finally = gctorture(FALSE)
+  )
   free_columns(list(list(handle = handle)))
   gc(full = FALSE)
   gc()

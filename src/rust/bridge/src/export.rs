@@ -3,15 +3,18 @@
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
+use arrow_buffer::ToByteSlice;
 use extendr_api::prelude::*;
 use foldhash::{HashMap, HashMapExt};
-use millrace_engine::data::{Batch, Cell, Column, Dictionary, FOREIGN, Id, NA_INT, Objects, Text};
+use millrace_engine::data::{Batch, Column, Dictionary, FOREIGN, Id, NA_INT, Objects, Text};
 use millrace_engine::error::{Error, Result};
 use millrace_engine::exec::Context;
 use millrace_engine::exec::task::par_map;
 use millrace_engine::io::nested::Cells;
+use millrace_engine::with_cells;
 
 use crate::api::*;
+use crate::pages;
 use crate::session::{Held, guarded};
 
 /// The rows that are worth a task to copy.
@@ -22,67 +25,60 @@ pub fn allocate(kind: u32, length: usize) -> Result<Robj> {
     unsafe { guarded(|| Rf_allocVector(kind, length as isize)) }
 }
 
-/// Page faults are most of the cost of filling a large new vector, and huge pages have fewer.
-#[cfg(target_os = "linux")]
-fn advise_huge_pages(start: *mut u8, bytes: usize) {
-    const HUGE: usize = 2 << 20;
-    if bytes >= 2 * HUGE {
-        let skip = start.align_offset(HUGE);
-        // SAFETY: the range is inside the vector, and advice changes no contents.
-        unsafe {
-            libc::madvise(start.add(skip).cast(), (bytes - skip) / HUGE * HUGE, libc::MADV_HUGEPAGE)
-        };
+/// Some of the bytes of a new vector, and what goes there.
+struct Fill<'a> {
+    from: &'a [u8],
+    to: &'a mut [MaybeUninit<u8>],
+    huge: bool,
+}
+
+impl Fill<'_> {
+    fn run(self) {
+        if !self.huge {
+            pages::populate(self.to);
+        }
+        self.to.iter_mut().zip(self.from).for_each(|(to, &byte)| *to = MaybeUninit::new(byte));
     }
 }
 
-#[cfg(not(target_os = "linux"))]
-fn advise_huge_pages(_: *mut u8, _: usize) {}
-
-/// With a `context`, its threads share the copying, and so the page faults.
-fn numbers<T: Cell>(kind: u32, pieces: &[Column], context: Option<&Context>) -> Result<Robj> {
+/// A new vector for a column of numbers, and the `fills` that set its values. `None` for any
+/// other column.
+///
+/// # Safety
+/// The vector must outlive the fills, and must not be read until they have run.
+unsafe fn numbers<'a>(pieces: &'a [Column], fills: &mut Vec<Fill<'a>>) -> Result<Option<Robj>> {
+    let (kind, width) = match pieces[0] {
+        Column::Logical(_) => (LGLSXP, 4),
+        Column::Integer(_) => (INTSXP, 4),
+        Column::Double(_) | Column::Long(_) => (REALSXP, 8),
+        Column::Text(_) | Column::Object(_) => return Ok(None),
+    };
     let rows = pieces.iter().map(Column::rows).sum();
     let vector = allocate(kind, rows)?;
-    assert_eq!(size_of::<T>(), if kind == REALSXP { 8 } else { 4 });
     if rows == 0 {
-        return Ok(vector);
+        return Ok(Some(vector));
     }
-    // SAFETY: the vector is new and has room for these rows, and R does not run while they are set.
-    let mut rest: &mut [MaybeUninit<T>] = unsafe {
+    // SAFETY: the vector is new and has room for these rows, and R's collector moves nothing.
+    let mut rest: &mut [MaybeUninit<u8>] = unsafe {
         let start: *mut u8 =
             if kind == REALSXP { REAL(vector.get()).cast() } else { INTEGER(vector.get()).cast() };
-        advise_huge_pages(start, rows * size_of::<T>());
-        std::slice::from_raw_parts_mut(start.cast(), rows)
+        std::slice::from_raw_parts_mut(start.cast(), rows * width)
     };
-    let mut parts = Vec::new();
-    for piece in pieces {
-        let part = |from: &'_ [T]| rest.split_off_mut(..from.len());
-        let cells = piece.cells::<T>()?.chunks(COPY_ROWS);
-        parts.extend(cells.clone().zip(cells.filter_map(part)));
+    let huge = pages::prefer_huge(rest);
+    let bytes = pieces.iter().map(|piece| with_cells!(piece, |cells| cells[..].to_byte_slice()));
+    for from in bytes.flat_map(|bytes| bytes.chunks(COPY_ROWS * width)) {
+        fills.extend(rest.split_off_mut(..from.len()).map(|to| Fill { from, to, huge }));
     }
-    share(rows, context, parts, |(from, to)| {
-        to.iter_mut().zip(from).for_each(|(to, &cell)| *to = MaybeUninit::new(cell));
-    })?;
-    Ok(vector)
+    Ok(Some(vector))
 }
 
-/// Does `work` on each of `parts`: on the threads of the `context`, if there is one.
-fn share<T: Send>(
-    rows: usize,
-    context: Option<&Context>,
-    parts: Vec<T>,
-    work: impl Fn(T) + Sync,
-) -> Result<()> {
-    let all = || {
-        let each = |part| {
-            work(part);
-            Ok(())
-        };
-        par_map(parts, each).map(drop)
+/// Does `work` on each of `parts`: on every thread, if this is one of the pool's.
+fn share<T: Send>(parts: Vec<T>, work: impl Fn(T) + Sync) -> Result<()> {
+    let each = |part| {
+        work(part);
+        Ok(())
     };
-    match context {
-        Some(context) => context.install(rows, all),
-        None => all(),
-    }
+    par_map(parts, each).map(drop)
 }
 
 /// Makes an R string for each code, and puts them in `vector` from position `start`.
@@ -163,9 +159,15 @@ fn strings(pieces: &[Column], context: Option<&Context>) -> Result<Robj> {
         }
         start += text.codes.len();
     }
-    share(rows, context, parts, |(known, codes, slots)| {
-        slots.iter_mut().zip(codes).for_each(|(slot, &code)| *slot = known[code as usize]);
-    })?;
+    let fill = || {
+        share(parts, |(known, codes, slots)| {
+            slots.iter_mut().zip(codes).for_each(|(slot, &code)| *slot = known[code as usize]);
+        })
+    };
+    match context {
+        Some(context) => context.install(rows, fill)?,
+        None => fill()?,
+    }
     for (start, text) in unmade {
         // SAFETY: `vector` has room for every piece.
         unsafe { make_strings(&vector, start, &text.dictionary, text.codes.iter().copied())? };
@@ -185,7 +187,7 @@ fn objects(objects: &Objects) -> Result<Robj> {
         });
         (*start + row) as i32
     });
-    let places = numbers::<i32>(INTSXP, &[Column::Integer(places.collect())], None)?;
+    let places = pieces(&[Column::Integer(places.collect())])?;
     let parts = parts.iter().map(|part| match part.handle.downcast_ref::<Cells>() {
         Some(cells) => crate::files::export_nested(&cells.nested),
         None => held(part.handle.as_ref()).cloned(),
@@ -196,20 +198,32 @@ fn objects(objects: &Objects) -> Result<Robj> {
 
 /// One vector from the pieces of a column.
 pub fn pieces(pieces: &[Column]) -> Result<Robj> {
-    vector(pieces, None)
+    Ok(vectors(vec![pieces.to_vec()], None)?.remove(0))
 }
 
-/// As [`pieces`], with the help of the `context`'s threads.
-pub fn vector(pieces: &[Column], context: Option<&Context>) -> Result<Robj> {
-    let alike = pieces.iter().all(|piece| piece.kind() == pieces[0].kind());
-    match pieces.first().filter(|_| alike) {
-        Some(Column::Logical(_)) => numbers::<i32>(LGLSXP, pieces, context),
-        Some(Column::Integer(_)) => numbers::<i32>(INTSXP, pieces, context),
-        Some(Column::Double(_)) => numbers::<f64>(REALSXP, pieces, context),
-        Some(Column::Long(_)) => numbers::<i64>(REALSXP, pieces, context),
-        Some(Column::Text(_)) => strings(pieces, context),
-        Some(Column::Object(only)) if pieces.len() == 1 => objects(only),
-        _ => vector(&[Column::concat(pieces)?], context),
+/// As [`pieces`], for each of several columns. The threads of a `context` copy the numbers, and so
+/// share their page faults, while R's own thread makes the vectors that only it can.
+pub fn vectors(mut columns: Vec<Vec<Column>>, context: Option<&Context>) -> Result<Vec<Robj>> {
+    for pieces in &mut columns {
+        let kind = pieces.first().map(Column::kind).filter(|&kind| kind != "object");
+        if kind.is_none() || pieces.iter().any(|piece| Some(piece.kind()) != kind) {
+            *pieces = vec![Column::concat(pieces)?];
+        }
+    }
+    let mut fills = Vec::new();
+    // SAFETY: `made` outlives the fills, and its vectors are returned only if all of them have run.
+    let made = columns.iter().map(|pieces| unsafe { numbers(pieces, &mut fills) });
+    let made = made.collect::<Result<Vec<_>>>()?;
+    let complete = |(made, pieces): (&Option<Robj>, &Vec<Column>)| match (made, &pieces[0]) {
+        (Some(vector), _) => Ok(vector.clone()),
+        (None, Column::Object(only)) => objects(only),
+        (None, _) => strings(pieces, context),
+    };
+    let (fill, others) =
+        (|| share(fills, Fill::run), || made.iter().zip(&columns).map(complete).collect());
+    match context {
+        Some(context) => context.beside(fill, others),
+        None => fill().and_then(|()| others()),
     }
 }
 
@@ -220,10 +234,9 @@ pub fn batch(batch: &Batch) -> Result<Robj> {
 
 /// As [`batch`], for one or more batches end to end.
 pub fn batches(batches: &[Batch]) -> Result<Robj> {
-    let column = |&(id, _): &(Id, Column)| {
-        pieces(&batches.iter().map(|batch| batch.get(id).cloned()).collect::<Result<Vec<_>>>()?)
-    };
-    let columns = batches[0].columns().iter().map(column).collect::<Result<Vec<_>>>()?;
+    let column =
+        |&(id, _): &(Id, Column)| batches.iter().map(|batch| batch.get(id).cloned()).collect();
+    let columns = vectors(batches[0].columns().iter().map(column).collect::<Result<_>>()?, None)?;
     let rows: usize = batches.iter().map(Batch::rows).sum();
     Ok(list!(rows = rows as i32, columns = List::from_values(columns)).into())
 }

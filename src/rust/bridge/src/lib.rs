@@ -13,6 +13,7 @@ mod iterate;
 mod kernel;
 mod memory;
 mod model;
+mod pages;
 mod profile;
 mod session;
 mod spec;
@@ -22,7 +23,8 @@ mod wire;
 use std::rc::Rc;
 
 use extendr_api::prelude::*;
-use millrace_engine::data::{Batch, Stored};
+use millrace_engine::data::{Batch, Column, Stored};
+use millrace_engine::error::Result;
 use millrace_engine::optimize::optimize;
 use millrace_engine::plan::Plan;
 use millrace_engine::spec::Spec;
@@ -43,14 +45,20 @@ fn rust_store(vectors: List) -> Robj {
     entry(|| Ok(List::from_values(vectors.values().map(store)).into()))
 }
 
-/// A stored column as a bare vector.
+/// A list of stored columns as bare vectors.
 #[extendr]
-fn rust_export(column: Robj, settings: Robj) -> Robj {
+fn rust_export(columns: Robj, settings: Robj) -> Robj {
     entry(|| {
-        let pieces = parse(&column)?.stored()?.pieces()?;
-        let long = pieces.iter().map(|piece| piece.rows()).sum::<usize>() > export::COPY_ROWS;
-        let context = long.then(|| session::context(&parse(&settings)?)).transpose()?;
-        export::vector(&pieces, context.as_ref())
+        let columns: Vec<_> = parse(&columns)?.items().map(Spec::stored).collect::<Result<_>>()?;
+        let mut vectors = Vec::new();
+        // What is on disk comes into memory a column at a time.
+        for together in columns.chunk_by(|a, b| a.size().disk + b.size().disk == 0) {
+            let pieces: Vec<_> = together.iter().map(|x| x.pieces()).collect::<Result<_>>()?;
+            let long = pieces.iter().flatten().map(Column::rows).sum::<usize>() > export::COPY_ROWS;
+            let context = long.then(|| session::context(&parse(&settings)?)).transpose()?;
+            vectors.extend(export::vectors(pieces, context.as_ref())?);
+        }
+        Ok(List::from_values(vectors).into())
     })
 }
 
@@ -134,7 +142,7 @@ fn rust_explain(plan: Robj) -> Robj {
 /// The number of threads that this process may use, within any limit of its container.
 #[extendr]
 fn rust_cores() -> i32 {
-    std::thread::available_parallelism().map_or(1, |cores| cores.get() as i32)
+    millrace_engine::exec::task::cores() as i32
 }
 
 extendr_module! {

@@ -23,8 +23,8 @@ paths! {
     DenseKeys = "dense_keys",
     /// Several keys share one word.
     PackedKeys = "packed_keys",
-    /// Stretches of rows find their groups apart, and then agree on the numbers.
-    KeyStretches = "key_stretches",
+    /// Once new keys are rare, every thread looks rows up in the table of those seen so far.
+    KeyWaves = "key_waves",
     /// Keys are spread over hash tables that each fit the CPU's cache.
     KeyPartitions = "key_partitions",
     /// Groups whose rows are consecutive are read as slices.
@@ -37,6 +37,10 @@ paths! {
     ReduceBatches = "reduce_batches",
     /// An aggregation reduces spans of many batches apart.
     ReduceSpans = "reduce_spans",
+    /// Two sums share one pass over the rows.
+    PairedSums = "paired_sums",
+    /// Windows with the same keys run side by side.
+    FusedWindows = "fused_windows",
     /// A sort spreads rows by their top bits before it compares any.
     RadixSort = "radix_sort",
     /// A sort moves whole rows into buckets that each fit the CPU's cache.

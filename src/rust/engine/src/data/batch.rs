@@ -101,9 +101,9 @@ impl Batch {
         Batch { rows: rows.len(), columns: columns.collect() }
     }
 
-    /// As [`Batch::take`], with a task for each column.
+    /// As [`Batch::take`], on every thread.
     pub fn par_take(&self, rows: &[u32]) -> Result<Batch> {
-        let columns = par_map(&self.columns, |(id, column)| Ok((*id, column.take(rows))))?;
+        let columns = par_map(&self.columns, |(id, column)| Ok((*id, column.par_take(rows)?)))?;
         Ok(Batch { rows: rows.len(), columns })
     }
 

@@ -179,7 +179,7 @@ impl Column {
         let parts = Column::unify(parts)?;
         let first = parts.first().ok_or_else(|| Error::internal("A column has no parts."))?;
         Ok(map_cells!(first, |_cells| {
-            Values::concat(&parts.iter().map(Column::cells).collect::<Result<Vec<_>>>()?)
+            Values::concat(&parts.iter().map(Column::cells).collect::<Result<Vec<_>>>()?)?
         }))
     }
 }

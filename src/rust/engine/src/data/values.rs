@@ -6,9 +6,7 @@ use arrow_buffer::{ArrowNativeType, ScalarBuffer};
 
 use super::Column;
 use crate::error::Result;
-use crate::exec::task::par_map;
-
-const TASK_ROWS: usize = 1 << 17;
+use crate::exec::task::{TASK_ROWS, par_map, par_rows, threads};
 
 pub const NA_INT: i32 = i32::MIN;
 pub const NA_REAL: f64 = f64::from_bits(0x7FF0_0000_0000_07A2);
@@ -107,32 +105,41 @@ impl<T: Cell> Values<T> {
         self.whole.slice(self.window.start, self.window.len())
     }
 
-    pub fn take(&self, rows: &[u32]) -> Self {
+    #[inline]
+    fn at<'a>(&'a self, rows: &'a [u32]) -> impl Iterator<Item = T> + 'a {
         let values: &[T] = self;
-        rows.iter().map(|&row| values.get(row as usize).copied().unwrap_or(T::MISSING)).collect()
+        rows.iter().map(|&row| values.get(row as usize).copied().unwrap_or(T::MISSING))
+    }
+
+    pub fn take(&self, rows: &[u32]) -> Self {
+        self.at(rows).collect()
     }
 
     pub fn par_take(&self, rows: &[u32]) -> Result<Self> {
-        let (values, mut taken): (&[T], _) = (self, vec![T::default(); rows.len()]);
-        par_map(rows.chunks(TASK_ROWS).zip(taken.chunks_mut(TASK_ROWS)), |(rows, taken)| {
-            let value = |row: u32| values.get(row as usize).copied().unwrap_or(T::MISSING);
-            taken.iter_mut().zip(rows).for_each(|(cell, &row)| *cell = value(row));
-            Ok(())
-        })?;
-        Ok(taken.into())
+        par_rows(rows.len(), |range| self.at(&rows[range])).map(Values::from)
     }
 
-    pub fn concat(parts: &[&Self]) -> Self {
+    pub fn concat(parts: &[&Self]) -> Result<Self> {
         let adjacent = parts.windows(2).all(|pair| pair[0].adjoins(pair[1]));
         if let (true, Some(first), Some(last)) = (adjacent, parts.first(), parts.last()) {
             let window = first.window.start..last.window.end;
-            return Values { whole: first.whole.clone(), window };
+            return Ok(Values { whole: first.whole.clone(), window });
         }
-        let mut all = Vec::with_capacity(parts.iter().map(|part| part.len()).sum());
-        for part in parts {
-            all.extend_from_slice(part);
+        let rows = parts.iter().map(|part| part.len()).sum();
+        if rows < 8 * TASK_ROWS || threads() == 1 {
+            let mut all = Vec::with_capacity(rows);
+            parts.iter().for_each(|part| all.extend_from_slice(part));
+            return Ok(all.into());
         }
-        all.into()
+        let mut all = vec![T::default(); rows];
+        let mut rest = &mut all[..];
+        let pieces = parts.iter().flat_map(|part| part.chunks(TASK_ROWS));
+        let pieces = pieces.filter_map(|from| Some((from, rest.split_off_mut(..from.len())?)));
+        par_map(pieces, |(from, to)| {
+            to.copy_from_slice(from);
+            Ok(())
+        })?;
+        Ok(all.into())
     }
 
     /// Whether `next` starts in the same buffer just where this ends.

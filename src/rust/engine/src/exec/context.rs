@@ -85,11 +85,7 @@ impl Context {
         rows: usize,
         work: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        if self.is_small(rows) {
-            return work();
-        }
-        let cancel = CancelOnDrop::default();
-        self.wait(&self.spawn(&cancel, work)?)
+        if self.is_small(rows) { work() } else { self.join(self.launch(work)?) }
     }
 
     pub(super) fn spawn<T: Send + 'static>(
@@ -128,6 +124,20 @@ impl Context {
         }
         let (pool, meter) = (self.pool()?, Meter::current());
         Meter::idle(|| pool.install(|| meter.charge(|| task::run(None, work)))).accept()
+    }
+
+    /// As [`Context::install`], while the driver does work of its `own`.
+    pub fn beside<T>(
+        &self,
+        work: impl FnOnce() -> Result<()> + Send,
+        own: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let mut outcome = Ok(());
+        let value = self.pool()?.in_place_scope(|scope| {
+            scope.spawn(|_| outcome = task::run(None, work).result);
+            own()
+        });
+        outcome.and(value)
     }
 
     /// One pool for each size, kept for the life of the process. Threads do not survive

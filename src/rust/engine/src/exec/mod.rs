@@ -12,7 +12,7 @@ pub mod task;
 
 pub use context::{Context, Settings};
 pub use cursor::Cursor;
-pub use jobs::Job;
+pub use jobs::{Job, Running};
 pub use memo::Memo;
 pub(crate) use stream::split;
 pub use stream::{Batches, Emit, Morsel, Stream};

@@ -3,13 +3,16 @@
 use std::cell::RefCell;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
 
 use rayon::prelude::*;
 
 use crate::error::{Error, Result};
 use crate::meter::Meter;
+
+/// The rows that are worth a task, for work of a nanosecond or so a row.
+pub const TASK_ROWS: usize = 1 << 17;
 
 #[derive(Default)]
 struct Scope {
@@ -79,10 +82,17 @@ pub fn on_pool() -> bool {
     rayon::current_thread_index().is_some()
 }
 
+/// The threads that this process may run at once, within any limit of its container.
+pub fn cores() -> usize {
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+    *CORES
+}
+
 /// How many threads this task can count on. Splitting work often adds to it, which is a loss when
-/// the task's fellows keep the other threads busy.
+/// the task's fellows keep the other threads busy, or when those have no core.
 pub fn threads() -> usize {
-    let all = || if on_pool() { rayon::current_num_threads() } else { 1 };
+    let all = || if on_pool() { rayon::current_num_threads().min(cores()) } else { 1 };
     SCOPE.with_borrow(|scope| scope.threads).unwrap_or_else(all)
 }
 
@@ -110,6 +120,23 @@ pub fn par_map<I: Send, T: Send>(
     run_all(jobs.iter_mut().map(|job| job as &mut (dyn FnMut() + Send)).collect());
     drop(jobs);
     outcomes.into_iter().flatten().map(Outcome::accept).collect()
+}
+
+/// A value for each of `rows` rows, where `values` yields those of a range of them.
+#[inline]
+pub fn par_rows<T: Copy + Default + Send, I: Iterator<Item = T>>(
+    rows: usize,
+    values: impl Fn(Range<usize>) -> I + Sync,
+) -> Result<Vec<T>> {
+    if rows < 2 * TASK_ROWS || threads() == 1 {
+        return Ok(values(0..rows).collect());
+    }
+    let mut all = vec![T::default(); rows];
+    par_map(ranges(rows, TASK_ROWS).zip(all.chunks_mut(TASK_ROWS)), |(rows, slots)| {
+        slots.iter_mut().zip(values(rows)).for_each(|(slot, value)| *slot = value);
+        Ok(())
+    })?;
+    Ok(all)
 }
 
 /// Not generic, so that rayon's machinery is compiled once.

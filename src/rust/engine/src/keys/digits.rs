@@ -1,21 +1,27 @@
 //! Turns key columns into small whole numbers that pack, as digits do, into one word a row.
 
+use std::hash::Hash;
 use std::ops::{Add, Mul, Range};
 
 use arrow_buffer::ArrowNativeType;
 
 use crate::data::{NA_INT, Text, Values, is_na_real};
+use crate::error::Result;
+use crate::exec::task::{TASK_ROWS, par_map};
 use crate::functions::vectorised;
 
 /// The least value and the number of values from it to the greatest, missing ones aside.
-fn span(values: &[i32]) -> (i32, u64) {
+fn span(values: &[i32]) -> Result<(i32, u64)> {
+    const NONE: (i32, i32) = (i32::MAX, NA_INT);
+    let widen = |(least, most): (i32, i32), (low, high)| (least.min(low), most.max(high));
     // Subtracting one wraps `NA`, the least integer, to the greatest, which keeps the loop simple.
-    let (least, most) = vectorised(|| {
-        values.iter().fold((i32::MAX, NA_INT), |(least, most), &x| {
-            (least.min(x.wrapping_sub(1)), most.max(x))
-        })
-    });
-    if most == NA_INT { (0, 0) } else { (least + 1, (i64::from(most) - i64::from(least)) as u64) }
+    let parts = par_map(values.chunks(4 * TASK_ROWS), |values| {
+        Ok(vectorised(|| values.iter().map(|&x| (x.wrapping_sub(1), x)).fold(NONE, widen)))
+    })?;
+    Ok(match parts.into_iter().fold(NONE, widen) {
+        (_, NA_INT) => (0, 0),
+        (least, most) => (least + 1, (i64::from(most) - i64::from(least)) as u64),
+    })
 }
 
 /// Bits that are equal just where R's grouping takes doubles as equal.
@@ -31,9 +37,9 @@ pub(super) enum Digit {
 }
 
 impl Digit {
-    pub fn of_integers(values: &Values<i32>) -> Self {
-        let (least, count) = span(values);
-        Digit::Offset { values: values.clone(), least, base: count + 1 }
+    pub fn of_integers(values: &Values<i32>) -> Result<Self> {
+        let (least, count) = span(values)?;
+        Ok(Digit::Offset { values: values.clone(), least, base: count + 1 })
     }
 
     /// One more than the greatest value.
@@ -78,32 +84,35 @@ impl Digit {
 }
 
 /// Doubles as integers, if each is a small whole number or `NA`, as dates are.
-pub(super) fn as_integers(values: &[f64]) -> Option<Values<i32>> {
+pub(super) fn as_integers(values: &[f64]) -> Result<Option<Values<i32>>> {
+    const STRIP: usize = 1024;
     // Adding this leaves a whole number in the low bits.
     const SHIFT: f64 = 1.5 * (1_u64 << 52) as f64;
-    let mut integers = Vec::with_capacity(values.len());
-    for strip in values.chunks(1024) {
-        let start = integers.len();
-        let exact = vectorised(
+    let convert = |(values, integers): (&[f64], &mut [i32])| {
+        vectorised(
             #[inline(always)]
             || {
-                let low = |x: f64| if x.is_nan() { NA_INT } else { (x + SHIFT).to_bits() as i32 };
-                integers.extend(strip.iter().map(|&x| low(x)));
-                let same =
-                    |(&x, &n): (&f64, &i32)| ((f64::from(n) == x) & (n != NA_INT)) | is_na_real(x);
-                strip.iter().zip(&integers[start..]).fold(true, |all, pair| all & same(pair))
+                values.iter().zip(integers).fold(true, |exact, (&x, n)| {
+                    *n = if x.is_nan() { NA_INT } else { (x + SHIFT).to_bits() as i32 };
+                    exact & (((f64::from(*n) == x) & (*n != NA_INT)) | is_na_real(x))
+                })
             },
-        );
-        if !exact {
-            return None;
-        }
+        )
+    };
+    // Most other doubles show it at once.
+    if !convert((values, &mut [0; 16])) {
+        return Ok(None);
     }
-    Some(integers.into())
+    let mut integers = vec![0; values.len()];
+    let exact = par_map(values.chunks(TASK_ROWS).zip(integers.chunks_mut(TASK_ROWS)), |(x, n)| {
+        Ok(x.chunks(STRIP).zip(n.chunks_mut(STRIP)).all(convert))
+    })?;
+    Ok((!exact.contains(&false)).then(|| integers.into()))
 }
 
 /// An unsigned integer that is wide enough for all the digits.
 pub(super) trait Word:
-    ArrowNativeType + From<u32> + Add<Output = Self> + Mul<Output = Self>
+    ArrowNativeType + Eq + Hash + From<u32> + Add<Output = Self> + Mul<Output = Self>
 {
 }
 
@@ -117,10 +126,11 @@ mod tests {
 
     #[test]
     fn only_small_whole_doubles_become_integers() {
-        let whole = as_integers(&[-0.0, -7.0, NA_REAL, 2_147_483_647.0]).unwrap();
+        let whole = as_integers(&[-0.0, -7.0, NA_REAL, 2_147_483_647.0]).unwrap().unwrap();
         assert_eq!(whole[..], [0, -7, NA_INT, i32::MAX]);
         for other in [0.5, f64::NAN, f64::INFINITY, -2_147_483_648.0, 4_294_967_297.0, 1e300] {
-            assert!(as_integers(&[1.0, other]).is_none());
+            assert!(as_integers(&[1.0, other]).unwrap().is_none());
+            assert!(as_integers(&[&[1.0; 3000][..], &[other]].concat()).unwrap().is_none());
         }
     }
 }

@@ -9,6 +9,7 @@ use super::{SortKey, order};
 use crate::data::{Batch, Column, Id, NO_ROW};
 use crate::error::Result;
 use crate::exec::Memo;
+use crate::exec::task::par_rows;
 use crate::fast::Path;
 use crate::map_cells;
 
@@ -69,7 +70,8 @@ impl Groups {
         let order = order(&keys, self.count())?;
         let mut renumbered = vec![0; order.len()];
         (0..).zip(&order).for_each(|(new, &old)| renumbered[old as usize] = new);
-        let ids: Vec<u32> = self.ids().iter().map(|&id| renumbered[id as usize]).collect();
+        let ids =
+            par_rows(self.rows, |rows| self.ids()[rows].iter().map(|&id| renumbered[id as usize]))?;
         let first = order.iter().map(|&old| self.first[old as usize]).collect();
         Ok(Groups::of(Numbering { ids, first }))
     }
@@ -111,21 +113,31 @@ impl Groups {
         &self,
         values: &[T],
         init: S,
-        mut step: impl FnMut(&mut S, T),
+        step: impl FnMut(&mut S, T),
     ) -> Vec<S> {
-        // Within a run the state stays in registers.
-        let long = Path::GroupRuns.taken(self.rows >= 8 * self.count());
-        if self.count() == 1 || (long && self.in_runs()) {
-            let of_run = |group| {
-                let mut state = init.clone();
-                values[self.run(group..group + 1)].iter().for_each(|&x| step(&mut state, x));
-                state
-            };
-            return (0..self.count()).map(of_run).collect();
-        }
         let mut states = vec![init; self.count()];
-        each_slot(&mut states, self.ids(), values, step);
+        self.advance(&mut states, |rows| values[rows].iter().copied(), step);
         states
+    }
+
+    /// As [`Groups::fold`], from the given states, where `values` yields those of a range of rows.
+    #[inline]
+    pub fn advance<S: Clone, I: Iterator>(
+        &self,
+        states: &mut [S],
+        values: impl Fn(Range<usize>) -> I,
+        mut step: impl FnMut(&mut S, I::Item),
+    ) {
+        let long = Path::GroupRuns.taken(self.rows >= 8 * self.count());
+        if self.count() != 1 && !(long && self.in_runs()) {
+            return each_slot(states, self.ids(), values, step);
+        }
+        for (group, slot) in states.iter_mut().enumerate() {
+            // Within a run the state stays in registers.
+            let mut state = slot.clone();
+            values(self.run(group..group + 1)).for_each(|value| step(&mut state, value));
+            *slot = state;
+        }
     }
 
     /// As [`Groups::fold`], with a result for each row.
@@ -163,6 +175,7 @@ impl Groups {
     pub fn deal(&self, column: &Column) -> Column {
         map_cells!(column, |cells| {
             let (mut next, mut dealt) = (self.starts(), vec![Default::default(); self.rows]);
+            let cells = |rows: Range<usize>| cells[rows].iter().copied();
             each_slot(&mut next, self.ids(), cells, |at, cell| {
                 dealt[*at as usize] = cell;
                 *at += 1;

@@ -1,6 +1,7 @@
 //! Grouping and ordering rows by key columns.
 
 mod ahead;
+mod backlog;
 mod digits;
 mod groups;
 mod hash;
@@ -8,12 +9,13 @@ mod number;
 mod order;
 mod ranges;
 mod repeats;
-mod spans;
+mod table;
 
+pub use ahead::prefetch;
+pub use backlog::{Backlog, Part, Reducer};
 pub use digits::real_bits;
 pub use groups::{GroupCache, Groups, Members};
 pub use hash::hash_rows;
 pub use order::{Buckets, Direction, SortKey, order, order_by, order_words};
 pub use ranges::Work;
 pub use repeats::find_repeats;
-pub use spans::Span;

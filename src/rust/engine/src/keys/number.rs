@@ -1,39 +1,30 @@
 //! Numbers distinct keys in order of first appearance.
 //!
 //! Keys are packed into one word a row. Words with a small range index an array; others go into one
-//! hash table or, if they outgrow the CPU's cache, into many. Rows with few groups are numbered in
-//! stretches, on every thread.
+//! hash table or, if they outgrow the CPU's cache, into many.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use foldhash::{HashMap, HashMapExt};
 
-use super::digits::{Digit, as_integers, real_bits};
+use super::digits::{Digit, Word, as_integers, real_bits};
 use super::find_repeats;
+use super::table::{self, Words};
 use crate::data::{Batch, Column, Id};
 use crate::error::Result;
-use crate::exec::task::{check, par_map, ranges, threads};
+use crate::exec::task::{par_map, ranges, threads};
 use crate::fast::Path;
 
-const STRIP_ROWS: usize = 2048;
-const STRETCH_ROWS: usize = 1 << 17;
 /// The most entries of a hash table that stays in the CPU's cache.
 const CACHED_ENTRIES: usize = 1 << 17;
 /// A sample is made of runs, so that it notices sorted keys.
 const SAMPLE_RUN: usize = 128;
 
-/// Writes the words of a range of rows.
-type Words<'a> = &'a (dyn Fn(Range<usize>, &mut [u64]) + Sync);
-
 pub(super) struct Numbering {
     pub ids: Vec<u32>,
     /// The first row with each id.
     pub first: Vec<u32>,
-}
-
-fn take(keys: &[Column], rows: &[u32]) -> Vec<Column> {
-    keys.iter().map(|key| key.take(rows)).collect()
 }
 
 /// Chao's estimate: many keys seen once, and few seen twice, mean many that were not seen.
@@ -58,7 +49,7 @@ pub(super) fn estimate(batches: &[Batch], keys: &[Id]) -> Result<usize> {
         other => other,
     };
     let keys: Vec<_> = sample.get_all(keys)?.into_iter().map(small).collect();
-    let Numbering { ids, first } = at_once(&keys, sample.rows())?;
+    let Numbering { ids, first } = number(&keys, sample.rows())?;
     let mut sizes = vec![0_u32; first.len()];
     ids.iter().for_each(|&id| sizes[id as usize] += 1);
     let [once, twice] = [1, 2].map(|n| sizes.iter().filter(|&&size| size == n).count());
@@ -67,8 +58,8 @@ pub(super) fn estimate(batches: &[Batch], keys: &[Id]) -> Result<usize> {
 
 /// There must be a key.
 pub(super) fn number(keys: &[Column], rows: usize) -> Result<Numbering> {
-    // Many tasks may share a dictionary that is far longer than their rows. The first finds its
-    // repeats, and the others wait.
+    // A dictionary that is far longer than the rows is likely to be shared by many tasks. It is
+    // left to `Dictionary::canonical`, where the first finds its repeats and the others wait.
     for key in keys {
         if let Column::Text(text) = key
             && text.dictionary.codes() <= 2 * rows + 1
@@ -76,47 +67,15 @@ pub(super) fn number(keys: &[Column], rows: usize) -> Result<Numbering> {
             find_repeats(&text.dictionary)?;
         }
     }
-    if Path::KeyStretches.taken(rows >= 4 * STRETCH_ROWS && threads() > 1) {
-        let ids = Vec::from_iter(0..keys.len() as Id);
-        let groups = estimate(&[Batch::positional(rows, keys.to_vec())], &ids)?;
-        let size = Path::KeyStretches.piece(STRETCH_ROWS.max(16 * groups));
-        if rows >= 2 * size {
-            return in_stretches(keys, rows, size);
-        }
-    }
-    at_once(keys, rows)
-}
-
-fn in_stretches(keys: &[Column], rows: usize, size: usize) -> Result<Numbering> {
-    let mut ids = vec![0; rows];
-    let firsts = par_map(ranges(rows, size).zip(ids.chunks_mut(size)), |(range, ids)| {
-        let keys: Vec<_> = keys.iter().map(|key| key.slice(range.clone())).collect();
-        let mut local = at_once(&keys, range.len())?;
-        ids.copy_from_slice(&local.ids);
-        local.first.iter_mut().for_each(|row| *row += range.start as u32);
-        Ok(local.first)
-    })?;
-    let candidates = firsts.concat();
-    let agreed = at_once(&take(keys, &candidates), candidates.len())?;
-    let mut rest = &agreed.ids[..];
-    let tables = firsts.iter().filter_map(|first| rest.split_off(..first.len()));
-    par_map(tables.zip(ids.chunks_mut(size)), |(table, ids)| {
-        ids.iter_mut().for_each(|id| *id = table[*id as usize]);
-        Ok(())
-    })?;
-    Ok(Numbering { ids, first: agreed.first.iter().map(|&at| candidates[at as usize]).collect() })
-}
-
-fn at_once(keys: &[Column], rows: usize) -> Result<Numbering> {
     let as_digit = |Numbering { ids, first }| Digit::Numbered { base: first.len() as u64, ids };
     let (mut digits, mut bound) = (Vec::new(), 1_u64);
     for key in keys {
         let whole = match key {
-            Column::Double(values) if Path::DenseKeys.taken(true) => as_integers(values),
+            Column::Double(values) if Path::DenseKeys.taken(true) => as_integers(values)?,
             _ => None,
         };
         let digit = match whole.map(Column::Integer).as_ref().unwrap_or(key) {
-            Column::Logical(values) | Column::Integer(values) => Digit::of_integers(values),
+            Column::Logical(values) | Column::Integer(values) => Digit::of_integers(values)?,
             Column::Text(text) => Digit::Text(text.clone()),
             _ if keys.len() == 1 => return of_wide(key),
             _ => as_digit(of_wide(key)?),
@@ -151,54 +110,27 @@ fn of_digits(rows: usize, digits: &[Digit]) -> Result<Numbering> {
     let most = if threads() > 4 { 1 << 22 } else { u32::MAX.into() };
     let pays = bound <= (16 * rows as u64 + 256).min(4 * rows as u64 + (1 << 20)).min(most);
     if (pays || bound <= 1 << 20) && Path::DenseKeys.taken(pays) {
-        return dense(rows, bound as usize, digits);
-    }
-    hashed(rows, &|rows, words| {
-        words.fill(0);
-        digits.iter().for_each(|digit| digit.append(rows.clone(), words));
-    })
-}
-
-fn dense(rows: usize, bound: usize, digits: &[Digit]) -> Result<Numbering> {
-    // The index holds ids from 1, so that zeroed memory is an empty index.
-    let (mut index, mut ids, mut first) = (vec![0_u32; bound], vec![0_u32; rows], Vec::new());
-    for (range, strip) in ranges(rows, STRIP_ROWS).zip(ids.chunks_mut(STRIP_ROWS)) {
-        check()?;
-        digits.iter().for_each(|digit| digit.append(range.clone(), strip));
-        for (row, word) in range.zip(strip) {
-            let slot = &mut index[*word as usize];
-            if *slot == 0 {
-                first.push(row as u32);
-                *slot = first.len() as u32;
-            }
-            *word = *slot - 1;
+        let words = |rows, words: &mut [u32]| append_all(digits, rows, words);
+        if let Some(numbering) = table::number(vec![0; bound as usize], rows, &words, |_| false)? {
+            return Ok(numbering);
         }
     }
-    Ok(Numbering { ids, first })
+    hashed(rows, &|rows, words| append_all(digits, rows, words))
 }
 
-fn hashed(rows: usize, words: Words) -> Result<Numbering> {
-    let (mut ids, mut first) = (Vec::with_capacity(rows), Vec::new());
-    let (mut table, mut strip) = (HashMap::with_capacity(rows.min(STRIP_ROWS)), [0; STRIP_ROWS]);
-    for range in ranges(rows, STRIP_ROWS) {
-        check()?;
-        if Path::KeyPartitions.taken(first.len() > CACHED_ENTRIES && range.start < rows / 2) {
-            drop((ids, table));
-            return partitioned(rows, words, Path::KeyPartitions.piece(CACHED_ENTRIES));
-        }
-        let strip = &mut strip[..range.len()];
-        words(range.clone(), strip);
-        ids.extend(range.zip(strip.iter()).map(|(row, &word)| {
-            *table.entry(word).or_insert_with(|| {
-                first.push(row as u32);
-                first.len() as u32 - 1
-            })
-        }));
+fn append_all<W: Word>(digits: &[Digit], rows: Range<usize>, words: &mut [W]) {
+    digits.iter().for_each(|digit| digit.append(rows.clone(), words));
+}
+
+fn hashed(rows: usize, words: Words<u64>) -> Result<Numbering> {
+    let crowded = |entries| Path::KeyPartitions.taken(entries > CACHED_ENTRIES);
+    match table::number(HashMap::with_capacity(rows.min(2048)), rows, words, crowded)? {
+        Some(numbering) => Ok(numbering),
+        None => partitioned(rows, words, Path::KeyPartitions.piece(CACHED_ENTRIES)),
     }
-    Ok(Numbering { ids, first })
 }
 
-fn partitioned(rows: usize, words: Words, cached: usize) -> Result<Numbering> {
+fn partitioned(rows: usize, words: Words<u64>, cached: usize) -> Result<Numbering> {
     let partitions = (4 * rows / cached).clamp(2, 1024).next_power_of_two();
     let shift = 64 - partitions.trailing_zeros();
     let partition =
@@ -276,12 +208,8 @@ mod tests {
         let words = |rows: Range<usize>, out: &mut [u64]| {
             rows.zip(out).for_each(|(row, out)| *out = key(row) as u64);
         };
-        for numbering in [
-            at_once(&keys, 3000),
-            in_stretches(&keys, 3000, 70),
-            hashed(3000, &words),
-            partitioned(3000, &words, 16),
-        ] {
+        for numbering in [number(&keys, 3000), hashed(3000, &words), partitioned(3000, &words, 16)]
+        {
             let Numbering { ids, first } = numbering.unwrap();
             assert_eq!(first, Vec::from_iter(0..500));
             assert_eq!(ids, Vec::from_iter((0..3000).map(|row| row % 500)));

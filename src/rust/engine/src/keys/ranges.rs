@@ -5,25 +5,25 @@ use std::ops::Range;
 
 use super::Groups;
 use super::number::Numbering;
-use crate::data::{Batch, Column, Id};
+use crate::data::{Batch, Column, NO_ROW};
 use crate::error::Result;
 use crate::exec::task::{par_map, ranges};
 use crate::fast::Path;
+use crate::map_cells;
 
 const CHUNK_ROWS: usize = 1 << 16;
-const MOST_RANGES: usize = 256;
+const MOST_RANGES: usize = 128;
 /// Neighbouring groups share one of this many slots, which are never cut.
 const SLOTS: usize = 1 << 14;
-/// The column that holds each row's group.
-const GROUP: Id = Id::MAX - 3;
 
 /// Consecutive rows, sorted by their range.
 struct Chunk {
     batch: Batch,
+    ids: Vec<u32>,
     /// Where each range starts, and the last one ends.
     starts: Vec<usize>,
-    /// Where each row came from, if results are to go back there.
-    order: Vec<u32>,
+    /// Where each row went, if results are to go back to it.
+    places: Vec<u32>,
 }
 
 struct Division<'a> {
@@ -63,12 +63,19 @@ impl<'a> Division<'a> {
         }
         par_map(ranges(self.groups.rows(), size), |rows| {
             let ids = &self.groups.ids()[rows.clone()];
-            let bins: Vec<_> = ids.iter().map(|&id| range_of[(id >> shift) as usize]).collect();
-            let (order, starts) = by_bin(&bins, self.ranges.len());
-            let mut batch = self.batch.slice(rows).take(&order);
-            let ids = order.iter().map(|&row| ids[row as usize] as i32);
-            batch.set(GROUP, Column::Integer(ids.collect()));
-            Ok(Chunk { batch, starts, order: if self.restores { order } else { Vec::new() } })
+            let (places, starts) =
+                by_bin(ids, |id| range_of[(id >> shift) as usize], self.ranges.len());
+            let batch = self.batch.slice(rows);
+            let columns = batch.columns().iter().map(|(id, column)| {
+                (*id, map_cells!(column, |cells| scatter(cells, &places).into()))
+            });
+            let (batch, ids) = (Batch::new(ids.len(), columns), scatter(ids, &places));
+            Ok(Chunk {
+                batch,
+                ids,
+                starts,
+                places: if self.restores { places } else { Vec::new() },
+            })
         })
     }
 
@@ -81,14 +88,24 @@ impl<'a> Division<'a> {
             let ids = self.groups.ids()[rows.clone()].iter().map(|id| id - least);
             (self.batch.slice(rows), ids.collect())
         } else {
-            let part = |chunk: &Chunk| chunk.batch.slice(chunk.starts[at]..chunk.starts[at + 1]);
-            let batch = Batch::concat(&Vec::from_iter(self.chunks.iter().map(part)))?;
-            let ids =
-                batch.get(GROUP)?.cells::<i32>()?.iter().map(|&id| id as u32 - least).collect();
-            (batch.without(GROUP), ids)
+            let (mut parts, mut ids) = (Vec::new(), Vec::with_capacity(2 * CHUNK_ROWS));
+            for chunk in &self.chunks {
+                let rows = chunk.starts[at]..chunk.starts[at + 1];
+                ids.extend(chunk.ids[rows.clone()].iter().map(|id| id - least));
+                parts.push(chunk.batch.slice(rows));
+            }
+            (Batch::concat(&parts)?, ids)
         };
-        let mut first = vec![0; range.len()];
-        ids.iter().enumerate().rev().for_each(|(row, &id)| first[id as usize] = row as u32);
+        // Most groups appear early.
+        let (mut first, mut unseen) = (vec![NO_ROW; range.len()], range.len());
+        for (row, &id) in (0..).zip(&ids) {
+            if first[id as usize] == NO_ROW {
+                (first[id as usize], unseen) = (row, unseen - 1);
+                if unseen == 0 {
+                    break;
+                }
+            }
+        }
         Ok((batch, Groups::of(Numbering { ids, first })))
     }
 
@@ -105,34 +122,38 @@ impl<'a> Division<'a> {
             return Column::concat(results);
         }
         let (results, mut read) = (Column::unify(results)?, vec![0; results.len()]);
-        let jobs = self.chunks.into_iter().map(|Chunk { starts, order, .. }| {
+        let jobs = self.chunks.into_iter().map(|Chunk { starts, places, .. }| {
             let parts = results.iter().zip(&mut read).zip(starts.windows(2));
             let parts = parts.map(|((result, read), ends)| {
                 let start = std::mem::replace(read, *read + ends[1] - ends[0]);
                 result.slice(start..*read)
             });
-            (Vec::from_iter(parts), order)
+            (Vec::from_iter(parts), places)
         });
-        Column::concat(&par_map(jobs, |(parts, order)| {
-            let mut places = vec![0; order.len()];
-            (0..).zip(order).for_each(|(place, row)| places[row as usize] = place);
-            Ok(Column::concat(&parts)?.take(&places))
-        })?)
+        Column::concat(&par_map(jobs, |(parts, places)| Ok(Column::concat(&parts)?.take(&places)))?)
     }
 }
 
-/// The rows in the order of their bins; and where each bin starts, and the last one ends.
-fn by_bin(bins: &[u16], count: usize) -> (Vec<u32>, Vec<usize>) {
-    let mut next = vec![0_u32; count + 1];
-    bins.iter().for_each(|&bin| next[bin as usize + 1] += 1);
-    (1..=count).for_each(|at| next[at] += next[at - 1]);
-    let (starts, mut order) = (next.iter().map(|&at| at as usize).collect(), vec![0; bins.len()]);
-    for (row, &bin) in bins.iter().enumerate() {
-        let at = next[bin as usize];
-        next[bin as usize] = at + 1;
-        order[at as usize] = row as u32;
+/// Where each row goes to be in the order of the bins; where each bin starts, and the last ends.
+fn by_bin(ids: &[u32], bin: impl Fn(u32) -> u16, count: usize) -> (Vec<u32>, Vec<usize>) {
+    let (mut next, mut places) = (vec![0_u32; count + 1], vec![0; ids.len()]);
+    for (place, &id) in places.iter_mut().zip(ids) {
+        *place = bin(id).into();
+        next[*place as usize + 1] += 1;
     }
-    (order, starts)
+    (1..=count).for_each(|at| next[at] += next[at - 1]);
+    let starts = next.iter().map(|&at| at as usize).collect();
+    for place in &mut places {
+        let next = &mut next[*place as usize];
+        *place = std::mem::replace(next, *next + 1);
+    }
+    (places, starts)
+}
+
+fn scatter<T: Copy + Default>(cells: &[T], places: &[u32]) -> Vec<T> {
+    let mut moved = vec![T::default(); cells.len()];
+    places.iter().zip(cells).for_each(|(&place, &cell)| moved[place as usize] = cell);
+    moved
 }
 
 /// Ranges of whole slots that have about `size` rows each, to judge by a sample.

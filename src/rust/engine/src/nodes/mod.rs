@@ -24,5 +24,5 @@ const NODES: &[NodeEntry] = &[
     ("project", |spec| Ok(Box::new(project::Project::parse(spec)?))),
     ("sort", |spec| Ok(Box::new(sort::Sort::parse(spec)?))),
     ("udf", |spec| Ok(Box::new(udf::Udf::parse(spec)?))),
-    ("window", |spec| Ok(Box::new(window::Window::parse(spec)?))),
+    ("window", |spec| Ok(Box::new(window::Windows::parse(spec)?))),
 ];

@@ -10,8 +10,8 @@ use crate::plan::{Names, Node};
 use crate::spec::Spec;
 
 pub struct Project {
-    id: Id,
-    expr: Expr,
+    pub id: Id,
+    pub expr: Expr,
 }
 
 impl Project {

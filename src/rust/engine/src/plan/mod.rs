@@ -79,6 +79,10 @@ impl Step {
     pub fn downcast<T: Node>(&self) -> Option<&T> {
         (self.node.as_ref() as &dyn Any).downcast_ref()
     }
+
+    pub fn downcast_mut<T: Node>(&mut self) -> Option<&mut T> {
+        (self.node.as_mut() as &mut dyn Any).downcast_mut()
+    }
 }
 
 pub struct Plan {

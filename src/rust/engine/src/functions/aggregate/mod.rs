@@ -8,12 +8,15 @@ mod quantile;
 mod sum;
 pub mod total;
 
+use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::Entry;
 use crate::data::Column;
 use crate::error::Result;
+use crate::exec::task::{par_map, threads};
+use crate::fast::Path;
 use crate::keys::Groups;
 
 pub(super) const MODULES: &[&[Entry<Summary>]] = &[
@@ -27,7 +30,7 @@ pub(super) const MODULES: &[&[Entry<Summary>]] = &[
 
 /// A summary with a small state. States are plain columns with a row for each group, so they can
 /// be joined, regrouped and stored like any other rows.
-pub trait Mergeable: Send + Sync {
+pub trait Mergeable: Any + Send + Sync {
     fn partial(&self, args: &[Column], groups: &Groups) -> Result<Vec<Column>>;
 
     /// Combines the states of each group, which are in the order of the rows that they stand for.
@@ -39,6 +42,19 @@ pub trait Mergeable: Send + Sync {
     fn of(&self, args: &[Column], groups: &Groups) -> Result<Column> {
         self.finish(&self.partial(args, groups)?)
     }
+}
+
+/// A summary and its arguments.
+pub type Use<'a> = (&'a dyn Mergeable, Vec<Column>);
+
+/// The state of each summary for each group.
+pub fn partials(calls: &[Use], groups: &Groups) -> Result<Vec<Vec<Column>>> {
+    let paired = Path::PairedSums.taken(threads() == 1 || calls.len() >= 2 * threads());
+    let states = par_map(calls.chunks(if paired { 2 } else { 1 }), |calls| {
+        let apart = || calls.iter().map(|(summary, args)| summary.partial(args, groups)).collect();
+        sum::in_one_pass(calls, groups).map_or_else(apart, Ok)
+    })?;
+    Ok(states.into_iter().flatten().collect())
 }
 
 pub type GroupKernel = Arc<dyn Fn(&[Column], &Groups) -> Result<Column> + Send + Sync>;
@@ -94,6 +110,17 @@ pub fn whole_numbers(values: &[i64]) -> Column {
             values.iter().map(|&x| if x.is_missing() { NA_REAL } else { x as f64 }).collect(),
         )
     }
+}
+
+/// The values of one or two columns in each of some rows.
+#[inline(always)]
+fn rows_of<T: Copy, const K: usize>(
+    columns: [&[T]; K],
+    rows: Range<usize>,
+) -> impl Iterator<Item = [T; K]> {
+    const { assert!(K == 1 || K == 2) };
+    let (first, last) = (&columns[0][rows.clone()], &columns[K - 1][rows]);
+    first.iter().zip(last).map(|(&a, &b)| std::array::from_fn(|at| if at == 0 { a } else { b }))
 }
 
 /// The sum of a column of counts in each group.

@@ -1,7 +1,7 @@
 //! Variance, standard deviation, covariance and correlation.
 
-use super::{Entry, Mergeable, Summary};
-use crate::data::{Column, NA_REAL};
+use super::{Entry, Mergeable, Summary, rows_of};
+use crate::data::{Cell, Column, NA_REAL};
 use crate::error::Result;
 use crate::exec::task::warn;
 use crate::keys::Groups;
@@ -33,13 +33,16 @@ impl<const K: usize> Moments<K> {
         products: [[0.0; K]; K],
     };
 
-    fn fields(&mut self) -> impl Iterator<Item = &mut f64> {
-        let sums = self
-            .centre
-            .iter_mut()
-            .chain(&mut self.deviations)
-            .chain(self.products.as_flattened_mut());
-        [&mut self.count, &mut self.incomplete].into_iter().chain(sums)
+    /// Calls `visit` with the position and the value of each number.
+    #[inline(always)]
+    fn each_field(&mut self, mut visit: impl FnMut(usize, &mut f64)) {
+        visit(0, &mut self.count);
+        visit(1, &mut self.incomplete);
+        for i in 0..K {
+            visit(2 + i, &mut self.centre[i]);
+            visit(2 + K + i, &mut self.deviations[i]);
+            (0..K).for_each(|j| visit(2 + (2 + i) * K + j, &mut self.products[i][j]));
+        }
     }
 
     #[inline(always)]
@@ -73,10 +76,13 @@ impl<const K: usize> Moments<K> {
             let centre = std::array::from_fn(|i| {
                 self.centre[i] + share * (other.centre[i] - self.centre[i])
             });
-            let mut other = other.moved(centre);
+            let other = other.moved(centre);
             *self = self.moved(centre);
-            self.fields().zip(other.fields()).for_each(|(sum, term)| *sum += *term);
-            self.centre = centre;
+            self.count += other.count;
+            for i in 0..K {
+                self.deviations[i] += other.deviations[i];
+                (0..K).for_each(|j| self.products[i][j] += other.products[i][j]);
+            }
         }
         self.incomplete = incomplete;
     }
@@ -112,9 +118,9 @@ fn spread<const K: usize>(options: &Spec, value: fn(&Moments<K>) -> f64) -> Resu
 }
 
 fn to_columns<const K: usize>(mut states: Vec<Moments<K>>) -> Vec<Column> {
-    let mut columns = vec![Vec::new(); 2 + 2 * K + K * K];
-    for state in &mut states {
-        columns.iter_mut().zip(state.fields()).for_each(|(column, field)| column.push(*field));
+    let mut columns = vec![vec![0.0; states.len()]; 2 + 2 * K + K * K];
+    for (row, state) in states.iter_mut().enumerate() {
+        state.each_field(|at, field| columns[at][row] = *field);
     }
     columns.into_iter().map(|values| Column::Double(values.into())).collect()
 }
@@ -123,44 +129,50 @@ fn to_moments<const K: usize>(columns: &[Column]) -> Result<Vec<Moments<K>>> {
     let columns: Vec<&[f64]> =
         columns.iter().map(|column| Ok(&column.cells()?[..])).collect::<Result<_>>()?;
     let mut states = vec![Moments::EMPTY; columns[0].len()];
-    for (at, state) in states.iter_mut().enumerate() {
-        state.fields().zip(&columns).for_each(|(field, column)| *field = column[at]);
+    for (row, state) in states.iter_mut().enumerate() {
+        state.each_field(|at, field| *field = columns[at][row]);
     }
     Ok(states)
 }
 
+/// Two passes: one for the means, and one for the sums about them.
+fn moments<T: Cell + Into<f64>, const K: usize>(
+    args: [&[T]; K],
+    groups: &Groups,
+) -> Vec<Moments<K>> {
+    let complete = |row: [T; K]| (!row.iter().any(|x| x.is_missing())).then(|| row.map(T::into));
+    let rows = |rows| rows_of(args, rows).map(complete);
+    // Measured from the first value, the mean of equal values is exact.
+    let mut sums = vec![(0_u32, [0.0; K], [0.0; K]); groups.count()];
+    groups.advance(&mut sums, rows, |(count, first, sum), row: Option<[f64; K]>| {
+        let Some(row) = row else { return };
+        if *count == 0 {
+            *first = row;
+        }
+        *count += 1;
+        (0..K).for_each(|i| sum[i] += row[i] - first[i]);
+    });
+    let start = |(count, first, sum): (u32, [f64; K], [f64; K])| {
+        let centre = std::array::from_fn(|i| first[i] + sum[i] / f64::from(count.max(1)));
+        Moments { count: count.into(), centre, ..Moments::EMPTY }
+    };
+    let mut states = Vec::from_iter(sums.into_iter().map(start));
+    groups.advance(&mut states, rows, |state, row| match row {
+        Some(row) => state.add(row),
+        None => state.incomplete += 1.0,
+    });
+    states
+}
+
 impl<const K: usize> Mergeable for Spread<K> {
     fn partial(&self, args: &[Column], groups: &Groups) -> Result<Vec<Column>> {
-        let args: Vec<_> = args.iter().map(Column::doubles).collect::<Result<_>>()?;
-        let args: [&[f64]; K] = std::array::from_fn(|i| &args[i][..]);
-        let rows = || {
-            groups
-                .ids()
-                .iter()
-                .enumerate()
-                .map(|(row, &id)| (id as usize, args.map(|arg| arg[row])))
-        };
-        let complete = |row: &[f64; K]| !row.iter().any(|x| x.is_nan());
-        let mut states = vec![Moments::<K>::EMPTY; groups.count()];
-        // Measured from the first value, the mean of equal values is exact.
-        for (id, row) in rows() {
-            let state = &mut states[id];
-            if !complete(&row) {
-                state.incomplete += 1.0;
-                continue;
-            }
-            if state.count == 0.0 {
-                state.centre = row;
-            }
-            state.count += 1.0;
-            (0..K).for_each(|i| state.deviations[i] += row[i] - state.centre[i]);
-        }
-        for state in states.iter_mut().filter(|state| state.count > 0.0) {
-            (0..K).for_each(|i| state.centre[i] += state.deviations[i] / state.count);
-            state.deviations = [0.0; K];
-        }
-        rows().filter(|(_, row)| complete(row)).for_each(|(id, row)| states[id].add(row));
-        Ok(to_columns(states))
+        Ok(to_columns(if args.iter().all(Column::is_integral) {
+            let args: Vec<_> = args.iter().map(Column::cells::<i32>).collect::<Result<_>>()?;
+            moments::<_, K>(std::array::from_fn(|i| &args[i][..]), groups)
+        } else {
+            let args: Vec<_> = args.iter().map(Column::doubles).collect::<Result<_>>()?;
+            moments(std::array::from_fn(|i| &args[i][..]), groups)
+        }))
     }
 
     fn merge(&self, states: &[Column], groups: &Groups) -> Result<Vec<Column>> {

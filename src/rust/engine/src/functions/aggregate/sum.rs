@@ -1,7 +1,9 @@
 //! `sum()` and `mean()`.
 
-use super::total::{Compensated, Total};
-use super::{Entry, Mergeable, Summary, add_counts, whole_numbers};
+use std::any::Any;
+
+use super::total::{Compensated, Lanes, Total};
+use super::{Entry, Mergeable, Summary, Use, add_counts, rows_of, whole_numbers};
 use crate::data::{Cell, Column, NA_INT, NA_REAL};
 use crate::error::Result;
 use crate::functions::vectorised;
@@ -60,19 +62,73 @@ fn to_totals(states: &[Column]) -> Result<Vec<Total>> {
     Ok((0..high.len()).map(total).collect())
 }
 
+/// The sums, and how many terms each has if that is not the size of its group.
+type Added = (Sums, Option<Vec<u32>>);
+
+fn is_complete(values: &[i32]) -> bool {
+    !vectorised(|| values.contains(&NA_INT))
+}
+
+/// For one or two columns that lack no value.
+fn of_complete<const K: usize>(columns: [&[i32]; K], groups: &Groups) -> [Added; K] {
+    let mut states = vec![[0; K]; groups.count()];
+    let step =
+        |sums: &mut [i64; K], x: [i32; K]| (0..K).for_each(|at| sums[at] += i64::from(x[at]));
+    groups.advance(&mut states, |rows| rows_of(columns, rows), step);
+    std::array::from_fn(|at| (Sums::Whole(states.iter().map(|sums| sums[at]).collect()), None))
+}
+
+/// For one or two columns, with the same `na_rm`.
+fn of_doubles<const K: usize>(calls: [(&Sum, &[f64]); K], groups: &Groups) -> [Added; K] {
+    let values = |rows| rows_of(calls.map(|call| call.1), rows);
+    if !calls[0].0.na_rm {
+        let mut states = vec![Lanes::<K>::ZERO; groups.count()];
+        groups.advance(&mut states, values, Lanes::add);
+        return std::array::from_fn(|at| {
+            let ((call, values), sums) = (calls[at], states.iter().map(|sums| sums.lane(at)));
+            (call.checked(sums.collect(), values, groups), None)
+        });
+    }
+    let mut states = vec![(Lanes::<K>::ZERO, [0_u32; K]); groups.count()];
+    groups.advance(&mut states, values, |(sums, counts), x| {
+        sums.add(x.map(|x| f64::from_bits(x.to_bits() * u64::from(!x.is_nan()))));
+        (0..K).for_each(|at| counts[at] += u32::from(!x[at].is_nan()));
+    });
+    std::array::from_fn(|at| {
+        let (sums, counts) = states.iter().map(|(sums, n)| (sums.lane(at), n[at])).unzip();
+        (calls[at].0.checked(sums, calls[at].1, groups), Some(counts))
+    })
+}
+
+/// The states of two calls, if both are sums or means that one pass can serve. Finding a row's
+/// state takes longer than adding to it, so the second column costs little.
+pub(super) fn in_one_pass(calls: &[Use], groups: &Groups) -> Option<Vec<Vec<Column>>> {
+    let [(a, x), (b, y)] = calls else { return None };
+    let [a, b] = [*a, *b].map(|summary| (summary as &dyn Any).downcast_ref::<Sum>());
+    let (a, b) = a.zip(b)?;
+    let [first, second] = match (&x[0], &y[0]) {
+        (Column::Double(x), Column::Double(y)) if a.na_rm == b.na_rm => {
+            of_doubles([(a, x), (b, y)], groups)
+        }
+        (Column::Integer(x), Column::Integer(y)) if is_complete(x) && is_complete(y) => {
+            of_complete([x, y], groups)
+        }
+        _ => return None,
+    };
+    Some(vec![a.state(first, &x[0], groups), b.state(second, &y[0], groups)])
+}
+
 impl Sum {
-    /// The sums, and how many terms each has if that is not the size of its group.
-    fn add(&self, values: &Column, groups: &Groups) -> Result<(Sums, Option<Vec<u32>>)> {
-        Ok(match values {
-            Column::Double(values) => self.of_doubles(values, groups),
-            other => self.of_integers(other.cells()?, groups),
-        })
+    fn add(&self, values: &Column, groups: &Groups) -> Result<Added> {
+        let [added] = match values {
+            Column::Double(values) => of_doubles([(self, values)], groups),
+            other if is_complete(other.cells()?) => of_complete([other.cells()?], groups),
+            other => [self.of_incomplete(other.cells()?, groups)],
+        };
+        Ok(added)
     }
 
-    fn of_integers(&self, values: &[i32], groups: &Groups) -> (Sums, Option<Vec<u32>>) {
-        if !vectorised(|| values.contains(&NA_INT)) {
-            return (Sums::Whole(groups.fold(values, 0, |sum, x| *sum += i64::from(x))), None);
-        }
+    fn of_incomplete(&self, values: &[i32], groups: &Groups) -> Added {
         // `NA` is added as the number that stands for it, and taken off again.
         let states = groups.fold(values, (0, 0), |(sum, gaps), x| {
             *sum += i64::from(x);
@@ -85,27 +141,21 @@ impl Sum {
         (Sums::Whole(sums.collect()), self.mean.then(counts))
     }
 
-    fn of_doubles(&self, values: &[f64], groups: &Groups) -> (Sums, Option<Vec<u32>>) {
-        let (sums, counts) = if self.na_rm {
-            let step = |(sum, count): &mut (Compensated, u32), x: f64| {
-                let present = !x.is_nan();
-                sum.add(f64::from_bits(x.to_bits() * u64::from(present)));
-                *count += u32::from(present);
-            };
-            let (sums, counts) = groups.fold(values, Default::default(), step).into_iter().unzip();
-            (sums, Some(counts))
-        } else {
-            (groups.fold(values, Compensated::default(), Compensated::add), None)
-        };
+    /// Adds the values again, with more care, if a sum is not ordinary.
+    fn checked(&self, sums: Vec<Compensated>, values: &[f64], groups: &Groups) -> Sums {
         if sums.iter().all(Compensated::is_ordinary) {
-            return (Sums::Ordinary(sums), counts);
+            return Sums::Ordinary(sums);
         }
-        let totals = groups.fold(values, Total::default(), |total, x| {
+        Sums::Any(groups.fold(values, Total::default(), |total, x| {
             if !(self.na_rm && x.is_nan()) {
                 total.add(x, self.mean);
             }
-        });
-        (Sums::Any(totals), counts)
+        }))
+    }
+
+    fn state(&self, (sums, counts): Added, values: &Column, groups: &Groups) -> Vec<Column> {
+        let counts = Column::Long(self.counts(counts, groups).into_iter().map(i64::from).collect());
+        to_columns(counts, &sums.totals(), vec![i32::from(!values.is_integral()); groups.count()])
     }
 
     fn values(&self, sums: Sums, counts: impl Iterator<Item = f64>) -> Column {
@@ -128,10 +178,7 @@ impl Sum {
 
 impl Mergeable for Sum {
     fn partial(&self, args: &[Column], groups: &Groups) -> Result<Vec<Column>> {
-        let (sums, counts) = self.add(&args[0], groups)?;
-        let counts = Column::Long(self.counts(counts, groups).into_iter().map(i64::from).collect());
-        let doubles = vec![i32::from(!args[0].is_integral()); groups.count()];
-        Ok(to_columns(counts, &sums.totals(), doubles))
+        Ok(self.state(self.add(&args[0], groups)?, &args[0], groups))
     }
 
     fn merge(&self, states: &[Column], groups: &Groups) -> Result<Vec<Column>> {

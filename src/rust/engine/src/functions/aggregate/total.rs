@@ -33,8 +33,39 @@ impl Compensated {
     }
 }
 
+/// Several [`Compensated`] sums, laid out so that the CPU adds to all of them at once.
+#[derive(Clone, Copy)]
+pub struct Lanes<const K: usize> {
+    high: [f64; K],
+    low: [f64; K],
+}
+
+impl<const K: usize> Lanes<K> {
+    pub const ZERO: Self = Lanes { high: [0.0; K], low: [0.0; K] };
+
+    #[inline(always)]
+    pub fn lane(&self, at: usize) -> Compensated {
+        Compensated { high: self.high[at], low: self.low[at] }
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, x: [f64; K]) {
+        for (at, x) in x.into_iter().enumerate() {
+            let mut sum = self.lane(at);
+            sum.add(x);
+            (self.high[at], self.low[at]) = (sum.high, sum.low);
+        }
+    }
+}
+
 const ENORMOUS: f64 = 1e270;
 const SCALE: f64 = 18_446_744_073_709_551_616.0;
+
+/// Whether a [`Compensated`] sum of these needs no [`Total`].
+#[inline(always)]
+pub fn are_ordinary(values: &[f64]) -> bool {
+    values.iter().fold(true, |all, x| all & (x.abs() < ENORMOUS))
+}
 
 /// A sum of any doubles. As in R, it does not overflow on the way to a result that fits.
 #[derive(Clone, Copy, Default)]

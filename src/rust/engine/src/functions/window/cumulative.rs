@@ -5,7 +5,8 @@ use super::{Entry, Sweep, Window};
 use crate::data::{Column, NA_INT, is_na_real};
 use crate::error::Result;
 use crate::exec::task::warn;
-use crate::functions::aggregate::total::Total;
+use crate::functions::aggregate::total::{Compensated, Total, are_ordinary};
+use crate::functions::vectorised;
 use crate::keys::Groups;
 
 pub const FUNCTIONS: &[Entry<Window>] = &[
@@ -20,13 +21,23 @@ pub const FUNCTIONS: &[Entry<Window>] = &[
     ("cumall", |_| Window::running(Sweep::from_last_value, |x, groups| quantifier(x, groups, 0))),
 ];
 
+fn running_sums(values: &[f64], groups: &Groups) -> Vec<f64> {
+    // The smaller state is quicker, and gives the same sums of ordinary values.
+    if vectorised(|| values.chunks(256).all(are_ordinary)) {
+        return groups.scan(values, Compensated::default(), |sum, x| {
+            sum.add(x);
+            sum.high + sum.low
+        });
+    }
+    groups.scan(values, Total::default(), |total, x| {
+        total.add(x, true);
+        total.value()
+    })
+}
+
 fn cumsum(x: &[Column], groups: &Groups) -> Result<Column> {
     if let Column::Double(values) = &x[0] {
-        let sums = groups.scan(values, Total::default(), |total, x| {
-            total.add(x, true);
-            total.value()
-        });
-        return Ok(Column::Double(sums.into()));
+        return Ok(Column::Double(running_sums(values, groups).into()));
     }
     let sums = groups.scan(x[0].cells::<i32>()?, 0_i32, |sum, x| {
         *sum = match sum.checked_add(x) {

@@ -56,6 +56,15 @@ impl SortKey {
         SortKey { column, direction: Direction::Groups }
     }
 
+    /// The key, made so that the words of its [slices](SortKey::slice) are those of the whole.
+    pub fn sliceable(self) -> Result<Self> {
+        Ok(SortKey { column: ranked(&self.column)?, ..self })
+    }
+
+    pub fn slice(&self, rows: std::ops::Range<usize>) -> Self {
+        SortKey { column: self.column.slice(rows), direction: self.direction }
+    }
+
     /// A word for each row, equal where the keys tie.
     pub fn words(&self) -> Result<Vec<u64>> {
         let (down, groups) =

@@ -78,9 +78,8 @@ impl Aggregate {
             let read = |id: &&Id| self.calls.iter().any(|call| call.args.contains(id));
             let unread = self.keys.iter().filter(|id| !read(id)).chain([&ROW]);
             let args = unread.fold(batch.clone(), |batch, &id| batch.without(id));
-            // Spreading rows costs several times what a summary with a state does, and rows with
-            // few groups come in many spans already.
-            let idle = groups.count() >= 1 << 16 && threads() > 16 * self.calls.len();
+            // Spreading rows costs about three times what a summary with a state does.
+            let idle = threads() > 4 * self.calls.len();
             let pays = idle || !self.is_mergeable();
             result = result.with(groups.summarise(&args, pays, work)?.into_columns());
         }

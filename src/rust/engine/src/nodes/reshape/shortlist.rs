@@ -8,17 +8,15 @@ use std::sync::Arc;
 use super::each_of;
 use crate::data::{Batch, Column, Id, Ids};
 use crate::error::Result;
-use crate::exec::task::{par_map, ranges};
-use crate::exec::{Batches, Context, Stream, split};
-use crate::keys::{Groups, SortKey, Span};
-use crate::memory::footprint;
+use crate::exec::task::ranges;
+use crate::exec::{Context, Stream, split};
+use crate::keys::{Backlog, Groups, Part, Reducer, SortKey, prefetch};
 use crate::nodes::filter::true_rows;
 use crate::plan::{Names, Node};
 use crate::spec::Spec;
 
 const STRIP_ROWS: usize = 1024;
-/// How many batches' worth of rows may wait to be thinned, and may be on the list.
-const WAITING_BATCHES: usize = 16;
+/// How many batches' worth of rows may be on the list.
 const LISTED_BATCHES: usize = 32;
 
 pub struct Shortlist {
@@ -102,38 +100,78 @@ impl Shortlist {
     }
 
     /// The rows that stay, in order.
-    fn select(&self, groups: &Groups, words: &[u64]) -> Vec<u32> {
+    fn select(&self, groups: &Groups, by: Option<SortKey>) -> Result<Vec<u32>> {
         let (ids, mut leaders) = (groups.ids(), Leaders::new(groups.count(), self.n));
-        let (mut stay, backward) = (Vec::new(), self.descending && self.by.is_none());
+        let (mut admitted, backward) = (Vec::new(), self.descending && by.is_none());
         let mut strips: Vec<_> = ranges(ids.len(), STRIP_ROWS).collect();
         if backward {
             strips.reverse();
         }
         for strip in strips {
-            let mut rows =
-                leaders.contenders(&ids[strip.clone()], &words[strip.clone()], self.ties);
+            let (start, ids) = (strip.start as u32, &ids[strip.clone()]);
+            let words = match &by {
+                Some(key) => key.slice(strip).words()?,
+                None => vec![0; ids.len()],
+            };
+            let mut rows = leaders.contenders(ids, &words, self.ties);
             if backward {
                 rows.reverse();
             }
-            for row in rows.into_iter().map(|row| strip.start + row as usize) {
-                if leaders.admit(ids[row] as usize, words[row], self.ties) {
-                    stay.push(row as u32);
+            rows.iter()
+                .for_each(|&row| prefetch(&leaders.heaps[ids[row as usize] as usize * self.n]));
+            for row in rows {
+                let (id, word) = (ids[row as usize], words[row as usize]);
+                if leaders.admit(id as usize, word, self.ties) {
+                    admitted.push((start + row, id, word));
                 }
             }
         }
-        let leads = |&row: &u32| words[row as usize] <= leaders.bars[ids[row as usize] as usize];
-        let kept = true_rows(&Vec::from_iter(stay.iter().map(leads).map(i32::from)));
-        let mut stay: Vec<_> = kept.into_iter().map(|at| stay[at as usize]).collect();
+        let leads = |&(_, id, word): &(u32, u32, u64)| i32::from(word <= leaders.bars[id as usize]);
+        let kept = true_rows(&Vec::from_iter(admitted.iter().map(leads)));
+        let mut stay: Vec<_> = kept.into_iter().map(|at| admitted[at as usize].0).collect();
         if self.firsts {
             stay.extend(groups.first());
         }
         stay.sort();
         stay.dedup();
-        stay
+        Ok(stay)
+    }
+
+    /// Reads on until the input ends or the list is too long.
+    fn list(
+        self: &Arc<Self>,
+        input: &mut impl Iterator<Item = Result<Part>>,
+        context: &Context,
+    ) -> Result<Option<Batch>> {
+        let thin = |parts: Vec<Part>| {
+            let this = self.clone();
+            context.offload(Part::rows(&parts), move || this.merge_parts(parts))
+        };
+        let (mut backlog, mut empty) = (Backlog::new(self, context), None);
+        for part in input {
+            let part = part?;
+            if part.batch().rows() == 0 {
+                empty = Some(part.batch().clone());
+            } else if backlog.push(part)? {
+                let list = thin(backlog.take()?)?;
+                if list.rows() > LISTED_BATCHES * context.settings.batch_rows {
+                    return Ok(Some(list));
+                }
+                backlog.keep(list);
+            }
+        }
+        let (parts, _reservation) = backlog.finish()?;
+        if parts.is_empty() { Ok(empty) } else { thin(parts).map(Some) }
+    }
+}
+
+impl Reducer for Shortlist {
+    fn keys(&self) -> &[Id] {
+        &self.keys
     }
 
     /// The rows of consecutive batches that stay. Only keys are joined up to find them.
-    fn thin(&self, batches: &[Batch]) -> Result<Batch> {
+    fn reduce(&self, batches: &[Batch]) -> Result<Batch> {
         let rows: usize = batches.iter().map(Batch::rows).sum();
         let whole = |&id: &Id| {
             let parts = batches.iter().map(|batch| batch.get(id).cloned());
@@ -143,11 +181,8 @@ impl Shortlist {
         if groups.count().saturating_mul(self.n) >= 4 * rows {
             return Batch::concat(batches);
         }
-        let words = match &self.by {
-            Some(id) => SortKey::new(whole(id)?, self.descending).words()?,
-            None => vec![0; rows],
-        };
-        let (stay, mut start) = (self.select(&groups, &words), 0);
+        let key = |id| SortKey::new(whole(id)?, self.descending).sliceable();
+        let (stay, mut start) = (self.select(&groups, self.by.as_ref().map(key).transpose()?)?, 0);
         let kept = batches.iter().map(|batch| {
             let end = start + batch.rows() as u32;
             let [from, to] = [start, end].map(|edge| stay.partition_point(|&row| row < edge));
@@ -158,57 +193,8 @@ impl Shortlist {
         Batch::concat(&kept.collect::<Vec<_>>())
     }
 
-    fn thin_in_spans(&self, batches: &[Batch], rows: usize) -> Result<Batch> {
-        let spans = Span::of(batches, &self.keys)?.cut(batches, rows);
-        let mut thinned = par_map(spans, |span| self.thin(span))?;
-        if thinned.len() == 1 { Ok(thinned.swap_remove(0)) } else { self.thin(&thinned) }
-    }
-
-    fn thin_alone(&self, batch: Batch) -> Result<Batch> {
-        let groups = Groups::estimate(std::slice::from_ref(&batch), &self.keys)?;
-        if batch.rows() == 0 || (batch.rows() > 1 << 12 && 16 * groups > batch.rows()) {
-            return Ok(batch);
-        }
-        let thinned = self.thin(std::slice::from_ref(&batch))?;
-        drop(batch);
-        Ok(thinned.trimmed())
-    }
-
-    /// Reads on until the input ends or the list is too long.
-    fn list(self: &Arc<Self>, input: &mut Batches, context: &Context) -> Result<Option<Batch>> {
-        let batch_rows = context.settings.batch_rows;
-        let thin = |held: Vec<Batch>| {
-            let (this, rows) = (self.clone(), held.iter().map(Batch::rows).sum());
-            context.offload(rows, move || {
-                let thinned =
-                    if rows == 0 { held[0].clone() } else { this.thin_in_spans(&held, rows)? };
-                drop(held);
-                Ok(thinned.trimmed())
-            })
-        };
-        let least = WAITING_BATCHES * batch_rows;
-        let (mut held, mut waiting, mut due) = (Vec::new(), 0, least);
-        let mut reservation = context.budget.for_work();
-        for batch in input {
-            let batch = batch?;
-            waiting += batch.rows().max(batch_rows / 16);
-            let pressed = !reservation.grow(footprint(&batch)) && waiting > least;
-            held.push(batch);
-            if waiting > due {
-                let patience = Span::of(&held, &self.keys)?.patience(batch_rows);
-                due = due.max(patience.min(2 * waiting));
-            }
-            if pressed || waiting > due {
-                let list = thin(held)?;
-                if list.rows() > LISTED_BATCHES * batch_rows {
-                    return Ok(Some(list));
-                }
-                (waiting, due) = (0, least.max(2 * list.rows()));
-                reservation.clear();
-                held = vec![list];
-            }
-        }
-        (!held.is_empty()).then(|| thin(held)).transpose()
+    fn merge(&self, reduced: Vec<Batch>) -> Result<Batch> {
+        self.reduce(&reduced)
     }
 }
 
@@ -231,8 +217,8 @@ impl Node for Shortlist {
     fn run(self: Box<Self>, input: Stream, keep: Arc<Ids>, context: &Context) -> Result<Stream> {
         let (this, driver) = (Arc::<Shortlist>::from(self), context.clone());
         let alone = this.clone();
-        let mut batches = input.map(move |batch| alone.thin_alone(batch)).batches();
-        let lists = std::iter::from_fn(move || this.list(&mut batches, &driver).transpose());
+        let mut parts = input.results(move |batch| alone.start(batch));
+        let lists = std::iter::from_fn(move || this.list(&mut parts, &driver).transpose());
         let size = context.settings.batch_rows;
         Ok(Stream::new(context, each_of(lists, move |list| split(list.retain(&keep), size))))
     }
@@ -247,7 +233,7 @@ mod tests {
         let node = Shortlist { keys: vec![0], n: 2, by: Some(1), descending: false, ties, firsts };
         let columns = vec![ints([1, 1, 2, 1, 1, 1]), ints([9, 5, 7, 3, 5, 8]), ints(0..6)];
         let batch = Batch::positional(6, columns);
-        integers(node.thin(&[batch.slice(0..2), batch.slice(2..6)]).unwrap().get(2).unwrap())
+        integers(node.reduce(&[batch.slice(0..2), batch.slice(2..6)]).unwrap().get(2).unwrap())
     }
 
     #[test]

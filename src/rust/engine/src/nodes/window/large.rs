@@ -41,7 +41,8 @@ impl Window {
                 }
                 let (this, batch) = (self.clone(), part.load(context)?);
                 let result = context.offload(batch.rows(), move || {
-                    let values = this.compute(&batch, &Default::default(), &Default::default())?;
+                    let groups = this.groups(&batch, &Default::default(), &Default::default())?;
+                    let values = this.compute(&batch, &groups)?;
                     Ok(batch.retain(&[ROW].into()).with([(this.id, values)]))
                 });
                 Ok(Stream::of_batch(context, result?))
@@ -51,7 +52,7 @@ impl Window {
     }
 
     fn inputs(&self, rows: &Spool, context: &Context) -> Stream {
-        rows.select(self.keys.iter().chain(&self.args).chain([&ROW]).copied().collect(), context)
+        rows.select(self.reads().chain([ROW]).collect(), context)
     }
 
     /// The new column and [`ROW`], in the order of the rows.

@@ -1,4 +1,4 @@
-//! Adds a column whose value in a row depends on the other rows of its group.
+//! Adds columns whose value in a row depends on the other rows of its group.
 
 mod large;
 
@@ -6,16 +6,19 @@ use std::sync::Arc;
 
 use crate::data::{Batch, Column, Id, Ids};
 use crate::error::Result;
-use crate::exec::task::threads;
+use crate::exec::task::{par_map, threads};
 use crate::exec::{Context, Memo, Stream};
 use crate::functions;
 use crate::functions::window::Reach;
-use crate::keys::GroupCache;
+use crate::keys::{GroupCache, Groups};
 use crate::memory::{Holding, hold};
 use crate::plan::{Names, Node};
 use crate::spec::Spec;
 
-pub struct Window {
+/// About what each further window takes for a row: its result, and the rows that it spreads.
+const WORK_BYTES: usize = 32;
+
+struct Window {
     id: Id,
     keys: Vec<Id>,
     name: String,
@@ -24,60 +27,113 @@ pub struct Window {
 }
 
 impl Window {
+    fn groups(&self, batch: &Batch, cache: &GroupCache, memo: &Memo) -> Result<Arc<Groups>> {
+        // dplyr works out the type of a result without rows from one empty group.
+        let keys = if batch.rows() == 0 { Vec::new() } else { batch.get_all(&self.keys)? };
+        cache.by(&keys, batch.rows(), memo)
+    }
+
+    fn compute(&self, batch: &Batch, groups: &Groups) -> Result<Column> {
+        let kernel = &self.function.kernel;
+        if matches!(self.function.reach, Reach::Groups) {
+            return kernel(&batch.get_all(&self.args)?, groups);
+        }
+        let args = batch.relabel(&self.args, self.args.iter().copied())?;
+        // Spreading the rows and bringing the results back costs about three passes.
+        let pays = self.function.gathers || threads() > 4;
+        groups.transform(&args, pays, &|batch, groups| kernel(&batch.get_all(&self.args)?, groups))
+    }
+
+    fn reads(&self) -> impl Iterator<Item = Id> {
+        self.keys.iter().chain(&self.args).copied()
+    }
+}
+
+/// One or more windows that have the same keys, none of which reads another.
+pub struct Windows(Vec<Window>);
+
+impl Windows {
     pub fn parse(spec: &Spec) -> Result<Self> {
         let name = spec.get("fn").str()?.to_owned();
-        Ok(Window {
+        Ok(Windows(vec![Window {
             id: spec.get("ids").id()?,
             keys: spec.get("keys").ids()?,
             args: spec.get("args").ids()?,
             function: functions::window(&name, spec.get("options"))?,
             name,
-        })
+        }]))
     }
 
-    fn compute(&self, batch: &Batch, cache: &GroupCache, memo: &Memo) -> Result<Column> {
-        // dplyr works out the type of a result without rows from one empty group.
-        let keys = if batch.rows() == 0 { Vec::new() } else { batch.get_all(&self.keys)? };
-        let (groups, kernel) = (cache.by(&keys, batch.rows(), memo)?, &self.function.kernel);
-        if matches!(self.function.reach, Reach::Groups) {
-            return kernel(&batch.get_all(&self.args)?, &groups);
+    pub fn reads(&self) -> Ids {
+        self.0.iter().flat_map(Window::reads).collect()
+    }
+
+    pub fn writes(&self) -> Ids {
+        self.0.iter().map(|window| window.id).collect()
+    }
+
+    pub fn keys(&self) -> &[Id] {
+        &self.0[0].keys
+    }
+
+    /// Takes over the windows of `later`, which is then of no use.
+    pub fn absorb(&mut self, later: &mut Windows) {
+        self.0.append(&mut later.0);
+    }
+
+    /// For when the budget has no room for them all at once.
+    fn one_by_one(mut self, mut rows: Stream, keep: &Ids, context: &Context) -> Result<Stream> {
+        while !self.0.is_empty() {
+            let first = Box::new(Windows(vec![self.0.remove(0)]));
+            rows = first.run(rows, Arc::new(keep | &self.reads()), context)?;
         }
-        let args = batch.relabel(&self.args, self.args.iter().copied())?;
-        let pays = self.function.gathers || threads() > 8;
-        groups.transform(&args, pays, &|batch, groups| kernel(&batch.get_all(&self.args)?, groups))
+        Ok(rows)
     }
 }
 
-impl Node for Window {
+impl Node for Windows {
     fn describe(&self, names: &Names) -> String {
-        format!("window {}({}){}", self.name, names.list(&self.args), names.by(&self.keys))
+        let call = |window: &Window| format!("{}({})", window.name, names.list(&window.args));
+        let calls = Vec::from_iter(self.0.iter().map(call));
+        format!("window {}{}", calls.join(", "), names.by(self.keys()))
     }
 
     fn prune(&mut self, needed: &mut Ids) -> bool {
-        let used = needed.remove(&self.id);
-        if used {
-            needed.extend(self.keys.iter().chain(&self.args));
-        }
-        used
+        self.0.retain(|window| needed.remove(&window.id));
+        needed.extend(self.reads());
+        !self.0.is_empty()
     }
 
     fn commutes_with_limit(&self) -> bool {
-        self.function.causal
+        self.0.iter().all(|window| window.function.causal)
     }
 
-    fn run(self: Box<Self>, input: Stream, keep: Arc<Ids>, context: &Context) -> Result<Stream> {
-        let (this, cache) = (Arc::<Window>::from(self), context.groups.clone());
-        let memo = context.memo.clone();
-        let result = match hold(input)? {
-            Holding::Whole(batch, reservation) => {
-                let batch = context.offload(batch.rows(), move || {
-                    let values = this.compute(&batch, &cache, &memo)?;
-                    Ok(batch.with([(this.id, values)]))
-                })?;
-                Stream::of_batch(context, batch.retain(&keep)).keeping(reservation)
+    fn run(
+        mut self: Box<Self>,
+        input: Stream,
+        keep: Arc<Ids>,
+        context: &Context,
+    ) -> Result<Stream> {
+        let (batch, mut reservation) = match hold(input)? {
+            Holding::Whole(batch, reservation) => (batch, reservation),
+            Holding::Overflow(input) if self.0.len() > 1 => {
+                return self.one_by_one(input, &keep, context);
             }
-            Holding::Overflow(input) => this.beyond_memory(input, &keep)?.retain(keep),
+            Holding::Overflow(input) => {
+                return Ok(Arc::new(self.0.remove(0)).beyond_memory(input, &keep)?.retain(keep));
+            }
         };
-        Ok(result)
+        if !reservation.grow((self.0.len() - 1) * WORK_BYTES * batch.rows()) {
+            drop(reservation);
+            return self.one_by_one(Stream::of_batch(context, batch), &keep, context);
+        }
+        let (cache, memo) = (context.groups.clone(), context.memo.clone());
+        let batch = context.offload(batch.rows(), move || {
+            let groups = self.0[0].groups(&batch, &cache, &memo)?;
+            let columns =
+                par_map(&self.0, |window| Ok((window.id, window.compute(&batch, &groups)?)))?;
+            Ok(batch.with(columns))
+        })?;
+        Ok(Stream::of_batch(context, batch.retain(&keep)).keeping(reservation))
     }
 }
