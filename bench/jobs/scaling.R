@@ -35,34 +35,53 @@ families <- list(
   }
 )
 
-seconds <- function(query) {
+# The seconds that `query` takes, and how many cores it keeps busy.
+timing <- function(query) {
+  used <- \() sum(proc.time()[c("user.self", "sys.self")])
+  before <- used()
   start <- Sys.time()
   query()
-  as.numeric(Sys.time() - start, units = "secs")
+  seconds <- as.numeric(Sys.time() - start, units = "secs")
+  c(seconds = seconds, busy = (used() - before) / seconds)
 }
 
-# `query` is the same for each count of threads. The counts take turns, since the machine's speed
-# drifts. One thread is also timed while a second process does the same, which shows the most that
-# the machine gives two threads.
-speedups <- function(...) {
-  query <- list(...)
+# The best timing of each of `runs`. They take turns, since the machine's speed drifts.
+best_of <- function(rounds, runs) {
+  timings <- replicate(rounds, lapply(runs, \(run) run()), simplify = FALSE)
+  sapply(rlang::set_names(names(runs)), function(name) {
+    all <- sapply(timings, `[[`, name)
+    all[, which.min(all["seconds", ])]
+  })
+}
+
+# The speed of two processes that each run `query`, over that of one. They share nothing but the
+# machine, so this is about the most that it gives two threads.
+two_processes <- function(query) {
   twin <- parallel::mcparallel(
     repeat {
-      query[[1]]()
+      query()
     }
   )
   on.exit({
     tools::pskill(twin$pid, tools::SIGKILL)
     suppressWarnings(parallel::mccollect(twin))
   })
-  each_once <- function(round) {
-    tools::pskill(twin$pid, tools::SIGCONT)
-    beside <- seconds(query[[1]])
-    tools::pskill(twin$pid, tools::SIGSTOP)
-    c(vapply(query, seconds, 0), "2 processes" = beside / 2)
+  with_twin <- function(signal) {
+    tools::pskill(twin$pid, signal)
+    timing(query)[["seconds"]]
   }
-  times <- apply(sapply(1:7, each_once), 1, median)
-  times[[1]] / times[-1]
+  times <- replicate(7, c(with_twin(tools::SIGCONT), with_twin(tools::SIGSTOP)))
+  2 * median(times[2, ] / times[1, ])
+}
+
+# `...` is the same query for each count of threads.
+speedups <- function(...) {
+  best <- best_of(9, lapply(list(...), \(query) \() timing(query)))
+  c(
+    best["seconds", 1] / best["seconds", -1],
+    "cores busy of 2" = best[["busy", "2"]],
+    "2 processes" = two_processes(..1)
+  )
 }
 
 show_table <- function(title, digits, rows_of_family) {
@@ -74,7 +93,7 @@ show_table("Nanoseconds for each row, by the number of rows", 1, function(family
   sapply(rlang::set_names(scaled(c(1e6, 1e7, 5e7)), format), function(rows) {
     gc()
     queries <- family(rows)(mill_connect())
-    vapply(queries, \(query) 1e9 * min(replicate(3, seconds(query))) / rows, 0)
+    1e9 * sapply(queries, \(query) min(replicate(3, timing(query)[["seconds"]]))) / rows
   })
 })
 

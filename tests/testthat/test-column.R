@@ -43,3 +43,12 @@ test_that("text that the bridge stores itself survives every collection", {
   gc()
   expect_identical(text, paste0("made ", 1:40 %% 3L))
 })
+
+test_that("text with very many distinct strings keeps its gaps, repeats and encodings", {
+  spellings <- c("caf\u00e9", iconv("caf\u00e9", "UTF-8", "latin1"))
+  data <- tibble(s = c(sprintf("%06d", 1:2e5), NA, "", spellings, "000007", NA))
+  table <- as_mill(data)
+  expect_identical(collect(table), data)
+  repeats <- \(df) filter(count(df, s), n > 1)
+  expect_identical(collect(repeats(table)), repeats(data))
+})

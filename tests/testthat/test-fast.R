@@ -24,3 +24,56 @@ test_that("a fast path goes back to what it was", {
   expect_identical(engine(.Call(wrap__rust_force, "simd", NA)), NA)
   expect_error(local_fast_paths(TRUE, "warp"), class = "millrace_argument_error")
 })
+
+test_that("the number of threads changes no bit of an answer", {
+  withr::local_seed(7)
+  rows <- 3e5
+  data <- tibble(
+    few = sample(letters, rows, replace = TRUE),
+    many = sample.int(2000, rows, replace = TRUE, prob = 1 / 1:2000),
+    late = seq_len(rows) %/% 5000 * 1e7,
+    x = rnorm(rows) * 10^sample(0:8, rows, replace = TRUE),
+    y = runif(rows)
+  )
+  pipelines <- list(
+    \(df) summarise(df, x = sum(x), y = sum(y), .by = few),
+    \(df) summarise(df, s = sd(x), r = cor(x, y), m = mean(y), .by = many),
+    \(df) slice_max(df, x, n = 2, by = many),
+    \(df) mutate(df, a = cumsum(y), b = x / mean(y), .by = c(few, late))
+  )
+  answers <- function(threads) {
+    table <- as_mill(data, con = mill_connect(threads = threads, batch_rows = 1024))
+    lapply(pipelines, \(pipeline) collect(pipeline(table)))
+  }
+  alone <- answers(1)
+  expect_equal(alone, lapply(pipelines, \(pipeline) pipeline(data)), tolerance = 1e-12)
+  expect_identical(answers(2), alone)
+  expect_identical(answers(32), alone)
+})
+
+test_that("sums that share a pass keep their own missing and infinite values", {
+  local_fast_paths(TRUE, "paired_sums")
+  data <- tibble(
+    g = rep(1:4, 3),
+    a = c(1, NA, Inf, 1e308, 2, 1, -Inf, 1e308, 3, 1, 1, -1e308),
+    b = c(NaN, 1, 2, 0.1, 1, 2, Inf, 0.2, 1, 3, 1, 0.3),
+    i = c(1:11, NA)
+  )
+  for (drop in c(FALSE, TRUE)) {
+    sums <- \(df) summarise(df, across(everything(), \(x) sum(x, na.rm = drop)), .by = g)
+    means <- \(df) summarise(df, across(everything(), \(x) mean(x, na.rm = drop)), .by = g)
+    expect_parity(sums, data, native = TRUE)
+    expect_parity(means, data, native = TRUE)
+  }
+})
+
+test_that("windows that run side by side give way to any memory limit", {
+  data <- skewed[rep(1:60, 20), ]
+  windows <- function(df) {
+    mutate(df, a = cumsum(y), b = y / mean(y), c = lag(s), d = min_rank(x), e = max(a), .by = g)
+  }
+  for (limit in 2^(13:20)) {
+    con <- mill_connect(memory_limit = limit, batch_rows = 100, native_only = TRUE)
+    expect_null(departure_on(con, windows, data), label = limit)
+  }
+})

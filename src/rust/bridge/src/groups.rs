@@ -4,12 +4,15 @@ use extendr_api::SEXP;
 use extendr_api::prelude::*;
 use millrace_engine::data::Column;
 use millrace_engine::error::{Error, Result};
-use millrace_engine::keys::Groups;
+use millrace_engine::keys::{Groups, prefetch};
 
 use crate::api::*;
 use crate::session::{context, entry, guarded};
 use crate::spec::parse;
 use crate::{export, import};
+
+/// How many rows of the next group are fetched into the CPU's cache while R works on this one.
+const FETCHED: usize = 64;
 
 /// For a batch of keys: the `first` row of each group, its size, and the `order` of rows that
 /// brings each group together. Rows count from 1.
@@ -32,11 +35,11 @@ fn rust_locate(keys: Robj, sorted: bool, settings: Robj) -> Robj {
     })
 }
 
-/// A new vector with the `rows`, from 1, of a vector without attributes.
+/// A new vector with the `rows`, from 1, of a vector without attributes. `next` are wanted soon.
 ///
 /// # Safety
 /// The rows must be in `column`, which is logical, integer, double or character.
-unsafe fn cut(column: SEXP, rows: &[i32]) -> SEXP {
+unsafe fn cut(column: SEXP, rows: &[i32], next: &[i32]) -> SEXP {
     unsafe fn copy<T: Copy>(from: *const T, to: *mut T, rows: &[i32]) {
         for (at, &row) in rows.iter().enumerate() {
             // SAFETY: as for `cut`, and `to` has a place for each row.
@@ -53,6 +56,10 @@ unsafe fn cut(column: SEXP, rows: &[i32]) -> SEXP {
                 SET_STRING_ELT(part, at, from.cast::<SEXP>().add(row as usize - 1).read());
             }),
             _ => copy(from.cast(), INTEGER(part), rows),
+        }
+        let width = if matches!(kind, REALSXP | STRSXP) { 8 } else { 4 };
+        for &row in next.iter().take(FETCHED) {
+            prefetch(from.wrapping_byte_add(width * (row as usize - 1)));
         }
         part
     }
@@ -106,12 +113,16 @@ fn rust_each_group(
             guarded(|| {
                 for (group, rows) in (0..).zip(&members) {
                     bind(marker.get(), Rf_ScalarInteger(group as i32 + 1));
+                    let next = members.get(group as usize + 1).copied().unwrap_or_default();
                     let mut argument = call.get();
                     for column in columns.iter().map(|column| column.get()) {
                         argument = CDR(argument);
                         let listed = TYPEOF(column) as u32 == VECSXP;
-                        let part =
-                            if listed { VECTOR_ELT(column, group) } else { cut(column, rows) };
+                        let part = if listed {
+                            VECTOR_ELT(column, group)
+                        } else {
+                            cut(column, rows, next)
+                        };
                         bind(CAR(argument), part);
                     }
                     let value = R_forceAndCall(call.get(), columns.len() as i32, env.get());

@@ -12,6 +12,8 @@ use millrace_engine::data::{
     Batch, Cell, Column, Dictionary, FOREIGN, HostVector, Objects, Text, Values,
 };
 use millrace_engine::error::{Error, Result};
+use millrace_engine::fast::Path;
+use millrace_engine::keys::{Groups, prefetch};
 
 use crate::api::*;
 use crate::export::allocate;
@@ -22,6 +24,7 @@ pub const OBJECTS: &str = "mill_objects";
 /// Shorter vectors are copied, which is quicker than keeping them alive.
 const BORROW_FROM: usize = 512;
 const RECENT_STRINGS: usize = 1 << 13;
+const MANY_STRINGS: usize = 1 << 17;
 const SPREAD: u64 = 0x9E37_79B9_7F4A_7C15;
 
 /// # Safety
@@ -90,40 +93,69 @@ unsafe fn push(dictionary: &mut Dictionary, string: SEXP) -> Result<Option<i32>>
     Ok(Some(encoding))
 }
 
-/// R keeps one copy of each string in each encoding, so rows are told apart by address.
-fn text(vector: &Robj) -> Result<Text> {
-    // SAFETY: the caller has checked that it is a character vector; `NA` is a constant.
-    let (strings, na): (&[SEXP], _) = unsafe { (elements(vector)?, R_NaString) };
+/// A code for each string, and the string for each code, with `na` first. `None` if there are many.
+fn few_codes(strings: &[SEXP], na: SEXP) -> Option<(Values<u32>, Vec<SEXP>)> {
     let (mut known, mut distinct) = (HashMap::new(), vec![na]);
     known.insert(na, 0);
     // Most columns have few strings, which this finds several times sooner than the map does.
     let mut recent =
         vec![(na, 0); (strings.len() / 8).clamp(1, RECENT_STRINGS).next_power_of_two()];
-    let mask = recent.len() - 1;
-    let code = |&string: &SEXP| {
-        let slot = &mut recent[((string.addr() as u64).wrapping_mul(SPREAD) >> 40) as usize & mask];
-        if slot.0 != string {
-            let code = known.entry(string).or_insert_with(|| {
-                distinct.push(string);
-                distinct.len() as u32 - 1
-            });
-            *slot = (string, *code);
+    let (mask, mut codes) = (recent.len() - 1, Vec::with_capacity(strings.len()));
+    for strings in strings.chunks(RECENT_STRINGS) {
+        if Path::KeyPartitions
+            .taken(distinct.len() > MANY_STRINGS && 2 * distinct.len() > codes.len())
+        {
+            return None;
         }
-        slot.1
-    };
-    let codes: Vec<u32> = strings.iter().map(code).collect();
-    let (mut dictionary, mut encodings) = (Dictionary::default(), 0_u32);
-    for &string in &distinct[1..] {
-        // SAFETY: `vector` keeps its strings alive.
-        encodings |=
-            unsafe { push(&mut dictionary, string)? }.map_or(0, |encoding| 1 << (encoding & 31));
+        codes.extend(strings.iter().map(|&string| {
+            let slot =
+                &mut recent[((string.addr() as u64).wrapping_mul(SPREAD) >> 40) as usize & mask];
+            if slot.0 != string {
+                let code = known.entry(string).or_insert_with(|| {
+                    distinct.push(string);
+                    distinct.len() as u32 - 1
+                });
+                *slot = (string, *code);
+            }
+            slot.1
+        }));
     }
-    if strings.len() > 1 {
-        let copy = allocate(STRSXP, distinct.len())?;
-        for (at, &string) in (0..).zip(&distinct) {
-            // SAFETY: `copy` is a character vector of this length.
-            unsafe { SET_STRING_ELT(copy.get(), at, string) };
+    Some((codes.into(), distinct))
+}
+
+/// As [`few_codes`]. The engine's grouping keeps its tables in the CPU's cache.
+fn many_codes(strings: &[SEXP], na: SEXP) -> Result<(Values<u32>, Vec<SEXP>)> {
+    let addresses = [na].iter().chain(strings).map(|string| string.addr() as i64).collect();
+    let groups = Groups::by(&[Column::Long(addresses)], strings.len() + 1)?;
+    let others = groups.first()[1..].iter().map(|&row| strings[row as usize - 1]);
+    Ok((groups.ids()[1..].to_vec().into(), [na].into_iter().chain(others).collect()))
+}
+
+/// R keeps one copy of each string in each encoding, so rows are told apart by address.
+fn text(vector: &Robj) -> Result<Text> {
+    // SAFETY: the caller has checked that it is a character vector; `NA` is a constant.
+    let (strings, na): (&[SEXP], _) = unsafe { (elements(vector)?, R_NaString) };
+    let (codes, distinct) = few_codes(strings, na).map_or_else(|| many_codes(strings, na), Ok)?;
+    let (mut dictionary, mut encodings) = (Dictionary::default(), 0_u32);
+    let copy = (strings.len() > 1).then(|| allocate(STRSXP, distinct.len())).transpose()?;
+    for (at, &string) in distinct.iter().enumerate() {
+        // R's strings are strewn over its heap. Each has a header, and then its bytes.
+        if let Some(later) = distinct.get(at + 32) {
+            [0, 64].into_iter().for_each(|byte| prefetch(later.wrapping_byte_add(byte)));
         }
+        // SAFETY: `vector` keeps its strings alive, and `copy` has a place for each.
+        unsafe {
+            if at > 0
+                && let Some(encoding) = push(&mut dictionary, string)?
+            {
+                encodings |= 1 << (encoding & 31);
+            }
+            if let Some(copy) = &copy {
+                SET_STRING_ELT(copy.get(), at as isize, string);
+            }
+        }
+    }
+    if let Some(copy) = copy {
         dictionary.host_copy.get_or_init(|| Box::new(Held::new(copy)));
     }
     Ok(Text::new(

@@ -40,12 +40,13 @@ pub fn vectorised<T>(work: impl FnOnce() -> T) -> T {
     if crate::fast::Path::Simd.taken(true)
         && is_x86_feature_detected!("avx2")
         && is_x86_feature_detected!("fma")
+        && is_x86_feature_detected!("popcnt")
     {
-        #[target_feature(enable = "avx2,fma")]
+        #[target_feature(enable = "avx2,fma,popcnt")]
         fn wide<T>(work: impl FnOnce() -> T) -> T {
             work()
         }
-        // SAFETY: the CPU has just been found to have both features.
+        // SAFETY: the CPU has just been found to have these features.
         return unsafe { wide(work) };
     }
     work()

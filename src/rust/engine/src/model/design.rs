@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::data::{Batch, Column, Id, Values};
 use crate::error::{Error, Result};
-use crate::keys::Groups;
+use crate::keys::{Groups, prefetch};
 use crate::spec::Spec;
 
 /// A column of the table. A categorical one comes with its distinct values.
@@ -68,6 +68,8 @@ impl Factor {
     ) {
         match &inputs[self.variable] {
             Input::Numbers(values) => {
+                // A model reads more columns side by side than the CPU will fetch ahead by itself.
+                values[rows.end..].iter().take(rows.len()).step_by(8).for_each(|x| prefetch(x));
                 out.iter_mut().zip(&values[rows]).for_each(|(out, &x)| *out = f(*out, x));
             }
             Input::Places(places) => {

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::{Entry, Scalar, map1, map2};
-use crate::data::{Cell, Column, NA_INT, Values};
+use crate::data::{Cell, Column, NA_INT, Values, to_real};
 use crate::error::Result;
 use crate::keys::real_bits;
 use crate::spec::Spec;
@@ -17,6 +17,9 @@ macro_rules! comparison {
             (Column::Long(a), Column::Long(b)) => map2(a, b, |a, b| unless_missing(a, b, a $op b)),
             (a, b) if a.is_integral() && b.is_integral() => {
                 map2(a.cells::<i32>()?, b.cells::<i32>()?, |a, b| unless_missing(a, b, a $op b))
+            }
+            (Column::Integer(a), Column::Double(b)) => {
+                map2(a, b, |a, b| unless_missing(to_real(a), b, f64::from(a) $op b))
             }
             (a, b) => map2(&a.doubles()?, &b.doubles()?, |a, b| unless_missing(a, b, a $op b)),
         }))))

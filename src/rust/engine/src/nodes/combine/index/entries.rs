@@ -6,21 +6,27 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use super::table::{Hashed, hash};
 use crate::data::{Dictionary, NO_ROW, Text};
 use crate::error::{Error, Result};
-use crate::keys::find_repeats;
+use crate::keys::{find_repeats, prefetch};
 
 /// How many dictionaries' translations are remembered: enough for the morsels in flight.
 const REMEMBERED: usize = 64;
-const CONFIRMED: usize = 256;
+const CONFIRMED: usize = 128;
 
 /// For each code of a dictionary, one more than its translation; 0 until it is first needed.
 type Translation = Arc<[AtomicU32]>;
 
 pub struct Entries {
     dictionary: Arc<Dictionary>,
-    /// The code of each distinct string.
-    codes: Vec<u32>,
+    /// The code of each distinct string, unless that is every code.
+    codes: Option<Vec<u32>>,
     table: Hashed,
     known: Mutex<Vec<(Weak<Dictionary>, Translation)>>,
+}
+
+/// The code of a row of the table; 0 for [`NO_ROW`].
+#[inline]
+fn code_at(codes: &Option<Vec<u32>>, at: u32) -> u32 {
+    codes.as_ref().map_or(at.wrapping_add(1), |codes| *codes.get(at as usize).unwrap_or(&0))
 }
 
 impl Entries {
@@ -28,14 +34,15 @@ impl Entries {
         let sparse = key.dictionary.codes() > 2 * key.codes.len() + 1;
         let dictionary = if sparse { key.compact().dictionary } else { key.dictionary.clone() };
         find_repeats(&dictionary)?;
-        let canonical = dictionary.canonical();
-        let codes: Vec<u32> = (1..dictionary.codes() as u32)
-            .filter(|&code| canonical.is_none_or(|first| first[code as usize] == code))
-            .collect();
+        let firsts = |first: &[u32]| {
+            Vec::from_iter((1..first.len() as u32).filter(|&code| first[code as usize] == code))
+        };
+        let codes = dictionary.canonical().map(firsts);
+        let hash_of = |at: usize| hash(dictionary.bytes(code_at(&codes, at as u32)));
         let table = Hashed::build(
-            codes.len(),
+            codes.as_ref().map_or(dictionary.codes() - 1, Vec::len),
             chunk,
-            &|range| Ok(codes[range].iter().map(|&code| hash(dictionary.bytes(code))).collect()),
+            &|range| Ok(range.map(hash_of).collect()),
             &|_, _| false,
         )?;
         let table = table.ok_or_else(|| Error::internal("Distinct strings were the same."))?;
@@ -77,7 +84,7 @@ impl Entries {
 
     fn learn(&self, from: &Dictionary, codes: &[u32], translation: &Translation) {
         let hashes: Vec<u64> = codes.iter().map(|&code| hash(from.bytes(code))).collect();
-        let own = |at: u32| self.codes[at as usize];
+        let own = |at: u32| code_at(&self.codes, at);
         let mut found = Vec::with_capacity(codes.len());
         self.table.find(&hashes, |_, _| true, &mut found);
         if !self.confirms(from, codes, &found) {
@@ -95,10 +102,11 @@ impl Entries {
     /// in steps, each of which waits for the memory of many entries at once.
     fn confirms(&self, from: &Dictionary, codes: &[u32], found: &[u32]) -> bool {
         codes.chunks(CONFIRMED).zip(found.chunks(CONFIRMED)).all(|(codes, found)| {
-            let own = found.iter().map(|&at| self.codes.get(at as usize).copied().unwrap_or(0));
-            let own: Vec<u32> = own.collect();
+            let own: Vec<u32> = found.iter().map(|&at| code_at(&self.codes, at)).collect();
+            own.iter().for_each(|&code| prefetch(&self.dictionary.parts().0[code as usize]));
             let strings: Vec<_> = own.iter().map(|&code| self.dictionary.bytes(code)).collect();
-            std::hint::black_box(strings.iter().fold(0, |all, x| all | x.first().unwrap_or(&0)));
+            let ends = strings.iter().flat_map(|string| [string.first(), string.last()]).flatten();
+            ends.for_each(|byte| prefetch(byte));
             let mut pairs = codes.iter().zip(own).zip(strings);
             pairs.all(|((&code, own), string)| own == 0 || string == from.bytes(code))
         })
