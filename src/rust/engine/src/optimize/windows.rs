@@ -22,7 +22,7 @@ pub fn fuse(plan: &mut Plan) {
 }
 
 /// Only projections may lie between. Those that do not need the earlier windows go before them.
-fn join_earlier(steps: &mut Vec<Step>, later: &mut Windows) -> bool {
+fn join_earlier(steps: &mut [Step], later: &mut Windows) -> bool {
     let between = steps.iter().rev().take(MOST_PASSED).map_while(Step::downcast::<Project>).count();
     let Some(at) = steps.len().checked_sub(between + 1) else { return false };
     let Some(earlier) = steps[at].downcast::<Windows>() else { return false };
