@@ -67,6 +67,27 @@ test_that("sums that share a pass keep their own missing and infinite values", {
   }
 })
 
+test_that("sums are paired by kind, wherever they stand among the other summaries", {
+  local_fast_paths(TRUE, "paired_sums")
+  data <- tibble(g = rep(1:3, 4), i = 1:12, x = c(1:11 / 4, NA), l = i > 4, gaps = c(NA, 12:2))
+  mixed <- function(df) {
+    summarise(
+      df,
+      a = sum(x),
+      b = mean(i),
+      c = max(x),
+      d = sum(x, na.rm = TRUE),
+      e = sum(l),
+      f = mean(x),
+      h = sum(gaps),
+      j = mean(x, na.rm = TRUE),
+      k = sum(i),
+      .by = g
+    )
+  }
+  expect_parity(mixed, data, native = TRUE)
+})
+
 test_that("windows that run side by side give way to any memory limit", {
   data <- skewed[rep(1:60, 20), ]
   windows <- function(df) {

@@ -82,7 +82,11 @@ impl<T: Send + 'static> Scheduler<T> {
             self.in_flight.push_back(if free || self.context.is_small(morsel.rows()) {
                 Slot::Done(task::run(None, || work(morsel)))
             } else {
-                Slot::Running(self.context.spawn(&self.cancel, move || work(morsel))?)
+                let tasks = self.in_flight.len() + 1;
+                Slot::Running(self.context.spawn(&self.cancel, move || {
+                    task::be_one_of(tasks);
+                    work(morsel)
+                })?)
             });
         }
         Ok(())

@@ -18,7 +18,7 @@ pub const TASK_ROWS: usize = 1 << 17;
 struct Scope {
     cancelled: Option<Arc<AtomicBool>>,
     warnings: Vec<String>,
-    /// The threads that are left for it, if it is one of several tasks of a [`par_map`].
+    /// The threads that are left for it, if it is one of several tasks.
     threads: Option<usize>,
 }
 
@@ -94,6 +94,12 @@ pub fn cores() -> usize {
 pub fn threads() -> usize {
     let all = || if on_pool() { rayon::current_num_threads().min(cores()) } else { 1 };
     SCOPE.with_borrow(|scope| scope.threads).unwrap_or_else(all)
+}
+
+/// Says that this task is one of `tasks` that run side by side, and so has its share of the threads.
+pub(super) fn be_one_of(tasks: usize) {
+    let share = (threads() / tasks).max(1);
+    SCOPE.with_borrow_mut(|scope| scope.threads = Some(share));
 }
 
 /// Maps in order: in parallel on the pool, serially on the driver.

@@ -50,11 +50,18 @@ pub type Use<'a> = (&'a dyn Mergeable, Vec<Column>);
 /// The state of each summary for each group.
 pub fn partials(calls: &[Use], groups: &Groups) -> Result<Vec<Vec<Column>>> {
     let paired = Path::PairedSums.taken(threads() == 1 || calls.len() >= 2 * threads());
-    let states = par_map(calls.chunks(if paired { 2 } else { 1 }), |calls| {
-        let apart = || calls.iter().map(|(summary, args)| summary.partial(args, groups)).collect();
-        sum::in_one_pass(calls, groups).map_or_else(apart, Ok)
+    let kinds = Vec::from_iter(calls.iter().map(|call| sum::kind(call).filter(|_| paired)));
+    let mut order = Vec::from_iter(0..calls.len());
+    order.sort_by_key(|&at| kinds[at]);
+    let alike = order.chunk_by(|&a, &b| kinds[a].is_some() && kinds[a] == kinds[b]);
+    let states = par_map(alike.flat_map(|alike| alike.chunks(2)), |pass| {
+        let pass = Vec::from_iter(pass.iter().map(|&at| &calls[at]));
+        let apart = || pass.iter().map(|(summary, args)| summary.partial(args, groups)).collect();
+        sum::in_one_pass(&pass, groups).map_or_else(apart, Ok)
     })?;
-    Ok(states.into_iter().flatten().collect())
+    let mut states = Vec::from_iter(order.iter().zip(states.into_iter().flatten()));
+    states.sort_by_key(|(at, _)| **at);
+    Ok(states.into_iter().map(|(_, state)| state).collect())
 }
 
 pub type GroupKernel = Arc<dyn Fn(&[Column], &Groups) -> Result<Column> + Send + Sync>;

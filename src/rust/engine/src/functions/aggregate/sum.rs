@@ -100,9 +100,21 @@ fn of_doubles<const K: usize>(calls: [(&Sum, &[f64]); K], groups: &Groups) -> [A
     })
 }
 
+/// Sums and means of one kind can share a pass.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Kind {
+    Whole,
+    Double { na_rm: bool },
+}
+
+pub(super) fn kind((summary, args): &Use) -> Option<Kind> {
+    let Sum { na_rm, .. } = *(*summary as &dyn Any).downcast_ref()?;
+    Some(if args[0].is_integral() { Kind::Whole } else { Kind::Double { na_rm } })
+}
+
 /// The states of two calls, if both are sums or means that one pass can serve. Finding a row's
 /// state takes longer than adding to it, so the second column costs little.
-pub(super) fn in_one_pass(calls: &[Use], groups: &Groups) -> Option<Vec<Vec<Column>>> {
+pub(super) fn in_one_pass(calls: &[&Use], groups: &Groups) -> Option<Vec<Vec<Column>>> {
     let [(a, x), (b, y)] = calls else { return None };
     let [a, b] = [*a, *b].map(|summary| (summary as &dyn Any).downcast_ref::<Sum>());
     let (a, b) = a.zip(b)?;
@@ -110,7 +122,9 @@ pub(super) fn in_one_pass(calls: &[Use], groups: &Groups) -> Option<Vec<Vec<Colu
         (Column::Double(x), Column::Double(y)) if a.na_rm == b.na_rm => {
             of_doubles([(a, x), (b, y)], groups)
         }
-        (Column::Integer(x), Column::Integer(y)) if is_complete(x) && is_complete(y) => {
+        (Column::Integer(x) | Column::Logical(x), Column::Integer(y) | Column::Logical(y))
+            if is_complete(x) && is_complete(y) =>
+        {
             of_complete([x, y], groups)
         }
         _ => return None,
