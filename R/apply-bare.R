@@ -4,22 +4,31 @@
 # Fewer pieces than this in a chunk are given as tibbles.
 min_bare_pieces <- 200L
 
-# The pieces of a chunk as `fn` needs them.
-cut_for <- function(fn) {
-  columns <- columns_taken(fn)
-  if (length(columns) == 0) cut_tibbles else list_cutter(columns)
+takes_lists <- function(job, chunk) {
+  length(job$taken) > 0 &&
+    length(chunk$sizes) >= min_bare_pieces &&
+    all(job$taken %in% names(chunk$data))
 }
 
-list_cutter <- function(columns) {
-  force(columns)
-  function(chunk) cut_lists(chunk, columns)
-}
-
-cut_lists <- function(chunk, columns) {
-  if (length(chunk$sizes) < min_bare_pieces || !all(columns %in% names(chunk$data))) {
-    return(cut_tibbles(chunk))
+# The pieces of a chunk as the job's function needs them.
+cut_pieces <- function(job, chunk) {
+  if (!takes_lists(job, chunk)) {
+    return(job$cut(chunk))
   }
-  .mapply(list, lapply(as.list(chunk$data)[columns], vec_chop, sizes = chunk$sizes), NULL)
+  .mapply(list, lapply(as.list(chunk$data)[job$taken], vec_chop, sizes = chunk$sizes), NULL)
+}
+
+# The value of the job's function for each piece, in the engine's loop, which cuts them in turn.
+call_on_lists <- function(job, chunk, count) {
+  columns <- lapply(as.list(chunk$data)[job$taken], function(x) {
+    if (is_cuttable(x)) x else vec_chop(x, sizes = chunk$sizes)
+  })
+  at <- group_marker(count)
+  at$.f <- piece_caller(job)
+  withCallingHandlers(
+    each_group(quote(.f(piece)), at, columns, seq_len(nrow(chunk$data)), chunk$sizes),
+    error = function(cnd) piece_abort(cnd, job, chunk, at$.mill_group)
+  )
 }
 
 # The columns in `fn`'s uses of `table$column`, or `NULL` if it may use its table in any other way.

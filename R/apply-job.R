@@ -24,7 +24,8 @@ new_job <- function(
     fn = fn,
     args = with_port(fn, args),
     finish = finish,
-    cut = cut %||% cut_for(fn),
+    cut = cut %||% cut_tibbles,
+    taken = if (is.null(cut)) columns_taken(fn),
     spread = spread,
     parallel = .parallel,
     seed = .seed,
@@ -137,9 +138,13 @@ save_random_state <- function() {
 
 # The `result` of a chunk, and the pieces that were `skipped`. `count()` follows each piece.
 run_chunk <- function(job, chunk, count = NULL) {
-  pieces <- job$cut(chunk)
-  .f <- piece_caller(job)
   seeds <- chunk$seeds
+  if (is.null(seeds) && !job$skip && takes_lists(job, chunk)) {
+    values <- call_on_lists(job, chunk, count)
+    return(list(result = job$finish(values, chunk, job)))
+  }
+  pieces <- cut_pieces(job, chunk)
+  .f <- piece_caller(job)
   if (!is.null(seeds)) {
     restore <- save_random_state()
     on.exit(restore())
@@ -157,9 +162,7 @@ run_chunk <- function(job, chunk, count = NULL) {
     }
   }
   if (!job$skip) {
-    withCallingHandlers(call_rest(), error = function(cnd) {
-      udf_abort(cnd, "`.f`", slice_any(chunk$keys, i), piece_data(job, chunk, i))
-    })
+    withCallingHandlers(call_rest(), error = function(cnd) piece_abort(cnd, job, chunk, i))
     return(list(result = job$finish(values, chunk, job)))
   }
   failed <- integer()
@@ -179,8 +182,8 @@ run_chunk <- function(job, chunk, count = NULL) {
   list(result = job$finish(values[-failed], chunk, job), skipped = skipped)
 }
 
-piece_data <- function(job, chunk, i) {
-  job$cut(slice_chunk(chunk, i))[[1]]
+piece_abort <- function(cnd, job, chunk, i) {
+  udf_abort(cnd, "`.f`", slice_any(chunk$keys, i), job$cut(slice_chunk(chunk, i))[[1]])
 }
 
 warn_skipped <- function(skipped, call) {

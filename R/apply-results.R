@@ -6,7 +6,7 @@ keep_results <- function(values, chunk, job) {
 
 # One tibble, with the keys in front.
 bind_results <- function(values, chunk, job) {
-  bound <- bind_alike(values) %||% bind_any(values, chunk$keys)
+  bound <- bind_scalars(values) %||% bind_alike(values) %||% bind_any(values, chunk$keys)
   columns <- as.list(bound$data)
   made <- vapply(columns, is.list, NA) & !names(columns) %in% names(chunk$data)
   columns[made] <- slim(columns[made], job$fn)
@@ -65,6 +65,18 @@ with_shared_attributes <- function(x, parts, get = identity) {
 bad_result_abort <- function(message, key, ..., .envir = caller_env()) {
   message <- c(message, i = if (length(key) > 0) "In the group {format_key(key)}.")
   mill_abort(message, "result", key = key, ..., call = NULL, .envir = env(.envir, key = key))
+}
+
+# The quickest way, for one plain value in each field. Returns `NULL` for any others.
+bind_scalars <- function(values) {
+  first <- if (length(values) > 0) values[[1]]
+  data <- if (is_bare_list(first) && length(first) > 0 && is_dictionaryish(first)) {
+    columns <- engine(.Call(wrap__rust_join_records, values, names(first)))
+    if (!is.null(columns)) set_names(columns, names(first))
+  } else if (!is.null(value <- join_scalars(values))) {
+    list(value = value)
+  }
+  if (!is.null(data)) list(data = data, sizes = rep(1L, length(values)))
 }
 
 # The quick way, for many values that have the same fields. Returns `NULL` for any others.

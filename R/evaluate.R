@@ -173,7 +173,11 @@ whole_or_chunks <- function(scope, name) {
   ir <- scope_get(scope, name)
   is_cut <- ir$op != "chunks" && ir$level == per_row && !scope_groups(scope)$whole
   column <- if (is_cut) scope_values(scope, ir$id)[[1]]
-  if (is_bare_column(column) && kind_of(column) != "object") column else scope_chunks(scope, name)
+  if (is_cuttable(column)) column else scope_chunks(scope, name)
+}
+
+is_cuttable <- function(x) {
+  is_bare_column(x) && kind_of(x) != "object"
 }
 
 # As `.mapply()`, in a loop whose variable is `at$.mill_group`.
@@ -183,8 +187,16 @@ call_for_groups <- function(each, columns, scope, at) {
   at$.mill_each <- each
   on.exit(env_unbind(at, names))
   sizes <- if (groups$whole) 0L else groups$sizes
-  call <- as.call(syms(names))
-  engine(.Call(wrap__rust_each_group, call, at, quote(.mill_group), columns, groups$order, sizes))
+  each_group(as.call(syms(names)), at, unname(columns), groups$order, sizes)
+}
+
+each_group <- function(call, at, columns, order, sizes) {
+  engine(.Call(wrap__rust_each_group, call, at, quote(.mill_group), columns, order, sizes))
+}
+
+# The vector of `chunks` if each is a single plain value of one type, or else `NULL`.
+join_scalars <- function(chunks) {
+  engine(.Call(wrap__rust_join_scalars, chunks))
 }
 
 chunk_binding <- function(scope, name, at) {

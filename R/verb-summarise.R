@@ -100,13 +100,14 @@ summary_columns <- function(dot, scope) {
   if (is.null(chunks)) {
     return(NULL)
   }
-  sizes <- list_sizes(chunks)
+  value <- join_scalars(chunks)
+  sizes <- if (is.null(value)) list_sizes(chunks) else rep(1L, length(value))
   if (scope$any_size) {
     scope$sizes <- common_sizes(scope, sizes)
   } else if (!scope_groups(scope)$empty) {
     check_sizes(scope, sizes, 1L)
   }
-  value <- list_unchop(chunks, error_arg = label)
+  value <- value %||% list_unchop(chunks, error_arg = label)
   columns <- spliced_results(dot, value)
   lapply(columns, function(x) new_ir("chunks", type_of(x), per_group, value = x, sizes = sizes))
 }

@@ -1,12 +1,21 @@
-// Loads the Rust library, and holds the two steps of catching R's jumps that Rust cannot take.
-// The rules are in rust/bridge/src/session.rs.
+// Loads the Rust library, and holds what Rust cannot do: use R's macros, and take two steps of
+// catching R's jumps. The rules for those are in rust/bridge/src/session.rs.
 
 #include <setjmp.h>
 
 #include <R_ext/Rdynload.h>
 #include <Rinternals.h>
+#include <Rversion.h>
+
+#if R_VERSION < R_Version(4, 5, 0)
+#define ANY_ATTRIB(x) (ATTRIB(x) != R_NilValue)
+#endif
 
 void R_init_millrace_extendr(void *dll);
+
+_Bool millrace_is_shared(SEXP x) { return MAYBE_SHARED(x); }
+
+_Bool millrace_has_attributes(SEXP x) { return ANY_ATTRIB(x); }
 
 static void leave(void *landing, Rboolean jumping) {
   if (jumping) longjmp(*(jmp_buf *)landing, 1);

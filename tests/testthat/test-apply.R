@@ -198,6 +198,80 @@ test_that("many small groups show a function no difference", {
   expect_identical(error$data, filter(data, g == 7))
 })
 
+test_that("a function may keep the columns of its group", {
+  data <- tibble(g = rep(1:300, c(2, 3, 200)[rep(1:3, 100)]))
+  data <- mutate(data, x = seq_along(g) / 2, s = as.character(x))
+  keepers <- list(
+    value = \(x) \() x,
+    forced = function(x) {
+      force(x)
+      \() x
+    },
+    in_list = function(x) {
+      held <- list(x)
+      \() held[[1]]
+    }
+  )
+  for (keeper in keepers) {
+    kept <- list()
+    keep <- function(x, g) {
+      if (g[[1]] %% 4 != 0) {
+        kept[[length(kept) + 1]] <<- keeper(x)
+      }
+      length(x)
+    }
+    seen <- function(result) {
+      kept <<- list()
+      list(pull(result), lapply(kept, \(find) find()))
+    }
+    by_summary <- \(df) seen(summarise(df, n = keep(x, g) + keep(s, g), .by = g))
+    expected <- by_summary(data)
+    expect_identical(by_summary(as_mill(data)), expected)
+    expect_identical(
+      seen(mill_apply(data, \(d) keep(d$x, d$g) + keep(d$s, d$g), .by = g)),
+      expected
+    )
+  }
+  expect_identical(pull(mill_apply(data, \(d) d$x, .by = g)), data$x)
+})
+
+test_that("an attribute set by reference does not reach the next group", {
+  skip_if_not_installed("data.table")
+  data <- tibble(g = rep(1:300, 2), x = 1:600 / 2)
+  mark <- function(x) {
+    on.exit(data.table::setattr(x, "marked", TRUE))
+    is.null(attributes(x))
+  }
+  expect_identical(pull(summarise(as_mill(data), mark(x), .by = g)), rep(TRUE, 300))
+  expect_identical(pull(mill_apply(data, \(d) mark(d$x), .by = g)), rep(TRUE, 300))
+})
+
+test_that("single values are combined as dplyr does, whatever the last group gives", {
+  data <- tibble(g = 1:4)
+  pairs <- list(
+    list(TRUE, NA),
+    list(1L, 2.5),
+    list(NA, "a"),
+    list("a", "\u00e9"),
+    list("a", factor("b")),
+    list(1, c(named = 2)),
+    list(1, c(2, 3)),
+    list(1, double()),
+    list(1i, 2i)
+  )
+  for (pair in pairs) {
+    value <- \(g) pair[[1 + (g == 4)]]
+    record <- \(g) list(id = g, value = value(g))
+    expect_parity(\(df) reframe(df, value = value(g), .by = g), data)
+    expect_identical(
+      collect(mill_apply(data, \(d) record(d$g), .by = g)),
+      reframe(data, tibble(id = g, value = value(g)), .by = g)
+    )
+  }
+  swapped <- \(d) if (d$g == 4) list(b = 1, a = 2) else list(a = 3, b = 4)
+  expect_identical(pull(mill_apply(data, swapped, .by = g), a), c(3, 3, 3, 2))
+})
+
 test_that("an option without its dot is pointed out, unless the function takes it", {
   expect_warning(mill_apply(mtcars, ~ nrow(.x), by = "cyl"), "`.by`", class = "millrace_warning")
   expect_no_warning(mill_apply(mtcars, \(d, by) d[by], by = "cyl"))

@@ -19,8 +19,10 @@ pub const LATIN1: i32 = 2;
 #[allow(improper_ctypes, reason = "`SEXP` points to an opaque type")]
 unsafe extern "C" {
     pub static R_GlobalEnv: SEXP;
+    pub static R_NamesSymbol: SEXP;
     pub static R_NaString: SEXP;
     pub static R_NilValue: SEXP;
+    pub static R_ClassSymbol: SEXP;
 
     pub fn Rf_allocVector(kind: u32, length: isize) -> SEXP;
     pub fn Rf_ScalarInteger(value: i32) -> SEXP;
@@ -28,6 +30,9 @@ unsafe extern "C" {
     pub fn Rf_unprotect(count: i32);
 
     pub fn TYPEOF(object: SEXP) -> i32;
+    pub fn Rf_xlength(object: SEXP) -> isize;
+    pub fn Rf_getAttrib(object: SEXP, name: SEXP) -> SEXP;
+    pub fn Rf_setAttrib(object: SEXP, name: SEXP, value: SEXP) -> SEXP;
     pub fn DATAPTR_RO(vector: SEXP) -> *const c_void;
     pub fn INTEGER(vector: SEXP) -> *mut i32;
     pub fn REAL(vector: SEXP) -> *mut f64;
@@ -52,4 +57,8 @@ unsafe extern "C" {
     pub fn R_forceAndCall(call: SEXP, forced: i32, env: SEXP) -> SEXP;
     pub fn R_CheckUserInterrupt();
     pub fn R_MakeUnwindCont() -> SEXP;
+
+    // These are in `entrypoint.c`.
+    pub fn millrace_is_shared(object: SEXP) -> bool;
+    pub fn millrace_has_attributes(object: SEXP) -> bool;
 }

@@ -13,6 +13,8 @@ use crate::{export, import};
 
 /// How many rows of the next group are fetched into the CPU's cache while R works on this one.
 const FETCHED: usize = 64;
+/// Each size of group below this has vectors of its own, to be filled again. Larger ones share.
+const REUSED: usize = 128;
 
 /// For a batch of keys: the `first` row of each group, its size, and the `order` of rows that
 /// brings each group together. Rows count from 1.
@@ -35,11 +37,13 @@ fn rust_locate(keys: Robj, sorted: bool, settings: Robj) -> Robj {
     })
 }
 
-/// A new vector with the `rows`, from 1, of a vector without attributes. `next` are wanted soon.
+/// A vector with the `rows`, from 1, of a vector without attributes. `next` are wanted soon. It is
+/// `old` if that fits and only its list holds it, which is when R too would change it in place.
 ///
 /// # Safety
-/// The rows must be in `column`, which is logical, integer, double or character.
-unsafe fn cut(column: SEXP, rows: &[i32], next: &[i32]) -> SEXP {
+/// The rows must be in `column`, which is logical, integer, double or character. `old` is `NULL`
+/// or an earlier part of that column.
+unsafe fn cut(column: SEXP, rows: &[i32], next: &[i32], old: SEXP) -> SEXP {
     unsafe fn copy<T: Copy>(from: *const T, to: *mut T, rows: &[i32]) {
         for (at, &row) in rows.iter().enumerate() {
             // SAFETY: as for `cut`, and `to` has a place for each row.
@@ -48,8 +52,10 @@ unsafe fn cut(column: SEXP, rows: &[i32], next: &[i32]) -> SEXP {
     }
     // SAFETY: the caller's promise. Only asking for `from` may allocate, so that comes first.
     unsafe {
-        let (kind, from) = (TYPEOF(column) as u32, DATAPTR_RO(column));
-        let part = Rf_allocVector(kind, rows.len() as isize);
+        let (kind, from, length) = (TYPEOF(column) as u32, DATAPTR_RO(column), rows.len() as isize);
+        let fits = old != R_NilValue && Rf_xlength(old) == length;
+        let spare = fits && !millrace_is_shared(old) && !millrace_has_attributes(old);
+        let part = if spare { old } else { Rf_allocVector(kind, length) };
         match kind {
             REALSXP => copy(from.cast(), REAL(part), rows),
             STRSXP => (0..).zip(rows).for_each(|(at, &row)| {
@@ -62,6 +68,24 @@ unsafe fn cut(column: SEXP, rows: &[i32], next: &[i32]) -> SEXP {
             prefetch(from.wrapping_byte_add(width * (row as usize - 1)));
         }
         part
+    }
+}
+
+/// The list in `used` for groups of `size` rows, or a new one like `columns` if R still holds that.
+///
+/// # Safety
+/// `used` is a list of `REUSED + 1` elements that are `NULL` or came from here.
+unsafe fn list_of_parts(used: SEXP, size: usize, columns: SEXP) -> SEXP {
+    let at = size.min(REUSED) as isize;
+    // SAFETY: the caller's promise. `used` protects the new list.
+    unsafe {
+        let old = VECTOR_ELT(used, at);
+        if old != R_NilValue && !millrace_is_shared(old) {
+            return old;
+        }
+        let new = SET_VECTOR_ELT(used, at, Rf_allocVector(VECSXP, Rf_xlength(columns)));
+        Rf_setAttrib(new, R_NamesSymbol, Rf_getAttrib(columns, R_NamesSymbol));
+        new
     }
 }
 
@@ -85,8 +109,9 @@ fn members<'a>(order: &'a Robj, sizes: &[i32]) -> Result<Vec<&'a [i32]>> {
 }
 
 /// The value of `call` in `env` for each group. Its arguments are names, which are bound to the
-/// group's parts of `columns`; `marker` is bound to its number. A column is a list of parts, or is
-/// cut as each group's turn comes, since R's collector is slow to go over many live vectors.
+/// group's parts of `columns`, or to one list of them if the columns have names; `marker` is bound
+/// to its number. A column is a list of parts, or is cut as each group's turn comes, since R's
+/// collector is slow to go over many live vectors.
 #[extendr]
 fn rust_each_group(
     call: Robj,
@@ -97,36 +122,42 @@ fn rust_each_group(
     sizes: &[i32],
 ) -> Robj {
     entry(|| {
-        let (members, columns) = (members(&order, sizes)?, Vec::from_iter(columns.values()));
+        let (members, vectors) = (members(&order, sizes)?, Vec::from_iter(columns.values()));
         let last_row = members.iter().copied().flatten().max().map_or(0, |&row| row as usize);
-        let usable = columns.iter().all(|column| is_usable(column, members.len(), last_row));
-        if !usable || call.len() != columns.len() + 1 {
+        let usable = vectors.iter().all(|column| is_usable(column, members.len(), last_row));
+        let together = columns.has_names();
+        let arguments = if together { 1 } else { vectors.len() };
+        if !usable || call.len() != arguments + 1 {
             return Err(Error::internal("R sent columns that do not fit their groups."));
         }
         let values = export::allocate(VECSXP, members.len())?;
-        // SAFETY: the closure only borrows, the columns are checked, and `bind` protects its value.
+        let used = export::allocate(VECSXP, REUSED + 1)?;
+        // SAFETY: the closure only borrows, the columns are checked, and lists protect the parts.
         unsafe {
-            let bind = |name: SEXP, value: SEXP| {
-                Rf_defineVar(name, Rf_protect(value), env.get());
-                Rf_unprotect(1);
+            let bind = |value: &dyn Fn(isize) -> SEXP| {
+                (0..arguments as isize).fold(CDR(call.get()), |names, at| {
+                    Rf_defineVar(CAR(names), value(at), env.get());
+                    CDR(names)
+                });
             };
             guarded(|| {
                 for (group, rows) in (0..).zip(&members) {
-                    bind(marker.get(), Rf_ScalarInteger(group as i32 + 1));
+                    let number = Rf_protect(Rf_ScalarInteger(group as i32 + 1));
+                    Rf_defineVar(marker.get(), number, env.get());
+                    Rf_unprotect(1);
                     let next = members.get(group as usize + 1).copied().unwrap_or_default();
-                    let mut argument = call.get();
-                    for column in columns.iter().map(|column| column.get()) {
-                        argument = CDR(argument);
-                        let listed = TYPEOF(column) as u32 == VECSXP;
-                        let part = if listed {
-                            VECTOR_ELT(column, group)
-                        } else {
-                            cut(column, rows, next)
+                    let parts = list_of_parts(used.get(), rows.len(), columns.get());
+                    for (at, column) in (0..).zip(vectors.iter().map(|column| column.get())) {
+                        let part = match TYPEOF(column) as u32 {
+                            VECSXP => VECTOR_ELT(column, group),
+                            _ => cut(column, rows, next, VECTOR_ELT(parts, at)),
                         };
-                        bind(CAR(argument), part);
+                        SET_VECTOR_ELT(parts, at, part);
                     }
-                    let value = R_forceAndCall(call.get(), columns.len() as i32, env.get());
+                    bind(&|at| if together { parts } else { VECTOR_ELT(parts, at) });
+                    let value = R_forceAndCall(call.get(), arguments as i32, env.get());
                     SET_VECTOR_ELT(values.get(), group, value);
+                    bind(&|_| R_NilValue);
                     if group % 256 == 255 {
                         R_CheckUserInterrupt();
                     }

@@ -15,6 +15,7 @@ mod memory;
 mod model;
 mod pages;
 mod profile;
+mod scalars;
 mod session;
 mod spec;
 mod stream;
@@ -156,6 +157,7 @@ extendr_module! {
     use memory;
     use model;
     use profile;
+    use scalars;
     use stream;
     use wire;
     fn rust_store;
