@@ -100,7 +100,7 @@ other_steps <- function(quos, columns) {
       })
     }
   }
-  steps[!duplicated(vapply(steps, .subset2, 0, "serial"))]
+  if (length(steps) < 2) steps else steps[!duplicated(vapply(steps, .subset2, 0, "serial"))]
 }
 
 # `bind`, with a frame for each of `steps` after its own. It hands them on in its first frame.

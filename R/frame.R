@@ -58,7 +58,9 @@ data_frame_frame <- function(data, con, run = NULL) {
 
 id_names <- function(frame, ids) {
   names <- names(frame$ids)[match(ids, frame$ids)]
-  names[is.na(names)] <- paste0("#", ids[is.na(names)])
+  if (anyNA(names)) {
+    names[is.na(names)] <- paste0("#", ids[is.na(names)])
+  }
   names
 }
 
@@ -183,8 +185,11 @@ reusable <- function(frame) {
 # The columns `ids` of a live frame, as an ungrouped tibble.
 frame_data <- function(frame, ids = frame$ids) {
   shared <- if (!is.na(frame$rows)) which(lengths(frame$stored) > 0)
-  frame <- materialise(frame, ids)
-  on.exit(free_columns(frame$stored[setdiff(ids, shared)]))
+  new <- ids[!ids %in% shared]
+  if (length(new) > 0 || length(ids) == 0 || frame$once || !is_live(frame)) {
+    frame <- materialise(frame, ids)
+    on.exit(free_columns(frame$stored[unique(new)]))
+  }
   columns <- stored_values(frame$stored[ids], frame$types[ids], frame$con$settings)
   new_tibble(set_names(columns, names2(ids)), frame$rows)
 }

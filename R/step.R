@@ -4,7 +4,9 @@
 # result is provisional, or the verb needs data, it is bound again in each run (see run.R).
 
 new_tbl_mill <- function(step) {
-  structure(list(step = step), class = c("tbl_mill", "tbl"))
+  x <- list(step = step)
+  class(x) <- c("tbl_mill", "tbl")
+  x
 }
 
 # A held or named table has a function, which finds its step as it is now (see cache.R).

@@ -49,6 +49,12 @@ fn rust_memory(settings: Robj) -> Robj {
     })
 }
 
+/// The `on_disk` of [`rust_memory`] alone, which every query asks for.
+#[extendr]
+fn rust_on_disk() -> f64 {
+    bytes_on_disk() as f64
+}
+
 /// The bytes that each of a list of stored columns has in `memory` and on `disk`.
 #[extendr]
 fn rust_sizes(columns: Robj) -> Robj {
@@ -90,6 +96,7 @@ fn rust_free(columns: Robj) -> Robj {
 extendr_module! {
     mod memory;
     fn rust_memory;
+    fn rust_on_disk;
     fn rust_sizes;
     fn rust_shared;
     fn rust_free;
