@@ -2,7 +2,7 @@ name: millrace
 channels:
   - conda-forge
 dependencies:
-  - rust>=1.88
+  - rust>=1.89
   - r-base=4.5
   # Imports
   - r-cli

@@ -61,6 +61,15 @@ test_that("loops of plain arithmetic give the same on registers as off them", {
   }
 })
 
+test_that("a variable may be the loop's test, or take another's value, at any register width", {
+  data <- tibble(going = 1:300 %% 5L > 0L, a = 1:300 %% 9, b = 1, limit = 40)
+  for (widest in c(TRUE, FALSE)) {
+    local_fast_paths(widest, "widest_simd")
+    expect_loop(data, going, going = a < limit, total = a + b, b = a, a = total)
+    expect_loop(data, a < limit, b = a, a = limit)
+  }
+})
+
 test_that("rows keep their order across strips", {
   result <- mill_seq(5000) |>
     mutate(left = id %% 7L, done = 0L) |>

@@ -55,6 +55,8 @@ paths! {
     LoopMemo = "loop_memo",
     /// Loops use the CPU's wide registers.
     Simd = "simd",
+    /// Loops of arithmetic use the widest registers, where the CPU has two sizes.
+    WidestSimd = "widest_simd",
 }
 
 /// 1 for on, -1 for off, and 0 to let the data decide.

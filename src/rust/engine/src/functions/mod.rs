@@ -51,3 +51,24 @@ pub fn vectorised<T>(work: impl FnOnce() -> T) -> T {
     }
     work()
 }
+
+/// As [`vectorised`], with AVX-512 if this CPU has it. That pays only for arithmetic on values that
+/// are already in the cache. The first CPUs to have it, which lack VBMI2, slow down to use it.
+#[inline(always)]
+pub fn vectorised_widely<T>(work: impl FnOnce() -> T) -> T {
+    #[cfg(target_arch = "x86_64")]
+    if crate::fast::Path::WidestSimd.taken(crate::fast::Path::Simd.taken(true))
+        && is_x86_feature_detected!("avx512vbmi2")
+        && is_x86_feature_detected!("avx512dq")
+        && is_x86_feature_detected!("avx512vl")
+        && is_x86_feature_detected!("popcnt")
+    {
+        #[target_feature(enable = "avx512vbmi2,avx512dq,avx512vl,popcnt")]
+        fn widest<T>(work: impl FnOnce() -> T) -> T {
+            work()
+        }
+        // SAFETY: the CPU has just been found to have these features.
+        return unsafe { widest(work) };
+    }
+    vectorised(work)
+}

@@ -8,11 +8,12 @@ use super::repeat::Repeat;
 use crate::data::{Batch, Column, Ids, NA_INT, Values};
 use crate::error::Result;
 use crate::exec::task::check;
-use crate::functions::vectorised;
+use crate::functions::vectorised_widely;
 
 /// A loop's variable, with its value in every row.
 struct Variable {
     now: Value,
+    /// This register, like that of the verdict, comes after every variable's.
     next: usize,
     values: Vec<f64>,
 }
@@ -53,11 +54,11 @@ fn store(register: &Register, values: &mut [f64], rows: &[u32]) {
 
 /// By bits, because the compiler turns an `if` here into a choice of addresses, lane by lane.
 #[inline(always)]
-fn blend(test: &Register, yes: &Register, no: &Register, out: &mut Register) {
+fn blend(test: &Register, yes: &Register, out: &mut Register) {
     let ones = std::hint::black_box(u64::MAX);
     for lane in 0..LANES {
         let mask = if test.0[lane] == 1.0 { ones } else { 0 };
-        let (yes, no) = (yes.0[lane].to_bits(), no.0[lane].to_bits());
+        let (yes, no) = (yes.0[lane].to_bits(), out.0[lane].to_bits());
         out.0[lane] = f64::from_bits(no ^ ((yes ^ no) & mask));
     }
 }
@@ -78,17 +79,20 @@ impl Lanes {
                 inputs.push((value.register, column.doubles().ok()?));
             }
         }
-        let verdict = compiler.compile(&repeat.test)?.register;
+        let (columns, verdict) = (batch.columns().len(), compiler.compile(&repeat.test)?);
+        let verdict = compiler.after(columns, verdict).register;
         let test = compiler.take_code();
         repeat.body.iter().try_for_each(|(id, expr)| compiler.assign(*id, expr))?;
         let variables = repeat.ids.iter().zip(&repeat.next).map(|(&id, &next)| {
             let (now, next) = (compiler.column(id)?, compiler.column(next)?);
+            let next = compiler.after(columns, next);
             let values = batch.get(id).ok()?.doubles().ok()?.to_vec();
             (now.kind == next.kind).then_some(Variable { now, next: next.register, values })
         });
+        let variables = variables.collect::<Option<_>>()?;
         let limited = repeat.times < 1 << 50;
         Some(Lanes {
-            variables: variables.collect::<Option<_>>()?,
+            variables,
             registers: compiler.registers(),
             body: compiler.take_code(),
             rounds: vec![0; if limited { batch.rows() } else { 0 }],
@@ -100,29 +104,21 @@ impl Lanes {
         })
     }
 
-    /// Gives each lane that is going its next values. Those may be in each other's registers.
+    /// Gives each lane that is going its next values.
     #[inline(always)]
-    fn advance(&mut self, spare: &mut [Register]) {
-        let verdict = &self.registers[self.verdict];
-        for (variable, out) in self.variables.iter().zip(&mut *spare) {
-            let now = &self.registers[variable.now.register];
-            blend(verdict, &self.registers[variable.next], now, out);
-        }
-        for (variable, new) in self.variables.iter().zip(&*spare) {
-            self.registers[variable.now.register] = *new;
+    fn advance(&mut self) {
+        for variable in &self.variables {
+            let split = variable.now.register + 1;
+            let (earlier, later) = self.registers.split_at_mut(split);
+            let (verdict, next) = (&later[self.verdict - split], &later[variable.next - split]);
+            blend(verdict, next, &mut earlier[split - 1]);
         }
     }
 
     /// Takes `rows`, which ascend, round the loop until at most `few` are going, and adds those to
     /// `going`.
     #[inline(always)]
-    fn block(
-        &mut self,
-        rows: &[u32],
-        few: usize,
-        spare: &mut [Register],
-        going: &mut Vec<u32>,
-    ) -> Result<()> {
+    fn block(&mut self, rows: &[u32], few: usize, going: &mut Vec<u32>) -> Result<()> {
         for (register, values) in &self.inputs {
             load(&mut self.registers[*register], values, rows);
         }
@@ -140,7 +136,7 @@ impl Lanes {
                 break left;
             }
             self.body.run(&mut self.registers);
-            self.advance(spare);
+            self.advance();
             rounds += 1;
             if rounds % 1024 == 0 {
                 check()?;
@@ -182,16 +178,15 @@ impl Lanes {
     /// The last values of the variables, and the rows whose values are wrong: those that met a
     /// missing value, a warning or the limit on rounds.
     pub fn run(mut self, rows: usize) -> Result<(Vec<Column>, Vec<u32>)> {
-        let mut spare = vec![Register([0.0; LANES]); self.variables.len()];
         let mut going: Vec<u32> = (0..rows as u32).collect();
         while !going.is_empty() {
             let waiting = std::mem::take(&mut going);
             let few = if waiting.len() > LANES { LANES / 4 } else { 0 };
             for rows in waiting.chunks(LANES) {
                 check()?;
-                vectorised(
+                vectorised_widely(
                     #[inline(always)]
-                    || self.block(rows, few, &mut spare, &mut going),
+                    || self.block(rows, few, &mut going),
                 )?;
             }
         }

@@ -84,6 +84,7 @@ instructions! {
     Divide = |a, b, _| a / b,
     Quotient = |a, b, _| quotient(a, b),
     Remainder = |a, b, _| a - quotient(a, b) * b,
+    Copy = |a, _, _| a,
     Negate = |a, _, _| -a,
     Abs = |a, _, _| a.abs(),
     Sqrt = |a, _, _| a.sqrt(),
@@ -153,6 +154,11 @@ impl Compiler {
 
     pub fn column(&self, id: Id) -> Option<Value> {
         self.columns.get(&id).copied()
+    }
+
+    /// `value` in a register that comes after the first `inputs`.
+    pub fn after(&mut self, inputs: usize, value: Value) -> Value {
+        if value.register < inputs { self.emit(Op::Copy, &[value], value.kind) } else { value }
     }
 
     /// The instructions since the last call.
