@@ -33,22 +33,26 @@ pub fn window(name: &str, options: &Spec) -> Result<Window> {
     make(window::MODULES, name, options).or_else(|_| summary(name, options).map(Window::from))
 }
 
+/// Returns the result of `work`, compiled for some x86 features, if it is `wanted` and this CPU has
+/// them all.
+macro_rules! return_if_supported {
+    ($work:ident, $wanted:expr, [$($feature:tt),+]) => {
+        #[cfg(target_arch = "x86_64")]
+        if $wanted $(&& is_x86_feature_detected!($feature))+ {
+            $(#[target_feature(enable = $feature)])+
+            fn wide<T>(work: impl FnOnce() -> T) -> T {
+                work()
+            }
+            // SAFETY: the CPU has just been found to have these features.
+            return unsafe { wide($work) };
+        }
+    };
+}
+
 /// Runs a loop compiled for AVX2 if this CPU has it. What `work` calls must be inlined.
 #[inline(always)]
 pub fn vectorised<T>(work: impl FnOnce() -> T) -> T {
-    #[cfg(target_arch = "x86_64")]
-    if crate::fast::Path::Simd.taken(true)
-        && is_x86_feature_detected!("avx2")
-        && is_x86_feature_detected!("fma")
-        && is_x86_feature_detected!("popcnt")
-    {
-        #[target_feature(enable = "avx2,fma,popcnt")]
-        fn wide<T>(work: impl FnOnce() -> T) -> T {
-            work()
-        }
-        // SAFETY: the CPU has just been found to have these features.
-        return unsafe { wide(work) };
-    }
+    return_if_supported!(work, crate::fast::Path::Simd.taken(true), ["avx2", "fma", "popcnt"]);
     work()
 }
 
@@ -56,19 +60,10 @@ pub fn vectorised<T>(work: impl FnOnce() -> T) -> T {
 /// are already in the cache. The first CPUs to have it, which lack VBMI2, slow down to use it.
 #[inline(always)]
 pub fn vectorised_widely<T>(work: impl FnOnce() -> T) -> T {
-    #[cfg(target_arch = "x86_64")]
-    if crate::fast::Path::WidestSimd.taken(crate::fast::Path::Simd.taken(true))
-        && is_x86_feature_detected!("avx512vbmi2")
-        && is_x86_feature_detected!("avx512dq")
-        && is_x86_feature_detected!("avx512vl")
-        && is_x86_feature_detected!("popcnt")
-    {
-        #[target_feature(enable = "avx512vbmi2,avx512dq,avx512vl,popcnt")]
-        fn widest<T>(work: impl FnOnce() -> T) -> T {
-            work()
-        }
-        // SAFETY: the CPU has just been found to have these features.
-        return unsafe { widest(work) };
-    }
+    return_if_supported!(
+        work,
+        crate::fast::Path::WidestSimd.taken(crate::fast::Path::Simd.taken(true)),
+        ["avx512vbmi2", "avx512dq", "avx512vl", "popcnt"]
+    );
     vectorised(work)
 }
