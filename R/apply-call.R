@@ -150,7 +150,7 @@ call_on_tibbles <- function(job, chunk, count) {
 
 piece_abort <- function(cnd, job, chunk, i) {
   if (isTRUE(job$by_row)) {
-    udf_abort(cnd, sprintf("`.f` on row %.0f", chunk$numbers[[i]]), data = vec_slice(chunk$data, i))
+    udf_abort(cnd, row_label(chunk$numbers[[i]]), data = vec_slice(chunk$data, i))
   }
   piece <- cut_pieces(job, slice_chunk(chunk, i))[[1]]
   udf_abort(cnd, job$what %||% "`.f`", slice_any(chunk$keys, i), piece)

@@ -50,12 +50,18 @@ bind_cogroup <- function(x, y, job, by, declared, label) {
   scope <- piece_scope(x, by)
   sides <- list(x = scope$frame, y = settle_types(y))
   keys <- common_key_types(sides, scope$by)
-  results_frame(x, job, with_key_types(declared, keys), function() {
-    if (scope$sorted) {
-      sides <- lapply(sides, sort_by_keys, scope$by)
-    }
-    pair_reader(sides, keys)
-  })
+  types <- with_key_types(declared, keys)
+  if (!is_live(x)) {
+    return(results_frame(x, job, types, NULL))
+  }
+  if (scope$sorted) {
+    sides <- lapply(sides, \(side) sort_frame(side, side$ids[scope$by]))
+  }
+  stack <- stacked_pairs(sides, keys)
+  columns <- lapply(sides, \(side) names(side$ids))
+  results <- \(stack) results_frame(stack, job, types, \() pair_reader(stack, names(keys), columns))
+  is_spread <- can_spread(stack) && !stays_here(job)
+  if (is_spread) bind_partitions(pair_scope(stack), results) else results(stack)
 }
 
 common_key_types <- function(sides, by) {
@@ -69,33 +75,34 @@ common_key_types <- function(sides, by) {
   as.list(vec_ptype2(keys$x, keys$y, x_arg = "x", y_arg = "y"))
 }
 
-sort_by_keys <- function(frame, by) {
-  sorted <- dplyr::arrange(frame_tbl(materialise(set_groups(frame))), !!!syms(by))
-  live_frame(step_of(sorted), frame$run)
-}
-
 # Stacks the two tables, so that the engine can gather each key's rows within its memory limit. The
 # stack has the keys, the side, and the columns of both.
-pair_reader <- function(sides, keys) {
-  types <- lapply(sides, column_types)
-  labels <- Map(function(types, side) sprintf("%s%d", side, seq_along(types)), types, names(sides))
-  key_labels <- sprintf("key%d", seq_along(keys))
-  side_reader <- function(side) {
-    map_reader(filled_reader(sides[[side]]), function(data) {
-      columns <- c(data[names(keys)], list(rep(side == "y", nrow(data))), data)
-      new_tibble(set_names(columns, c(key_labels, "in_y", labels[[side]])), nrow(data))
-    })
+stacked_pairs <- function(sides, keys) {
+  own <- Map(\(side, name) set_names(side$ids, pair_labels(name, side$ids)), sides, names(sides))
+  types <- c(keys, list(logical()), column_types(sides$x), column_types(sides$y))
+  names(types) <- c(pair_labels("key", keys), "in_y", names(own$x), names(own$y))
+  as_side <- function(frame, own, in_y) {
+    added <- add_hidden(set_groups(frame), list(in_y = ir_constant(in_y)))
+    ids <- c(set_names(c(frame$ids[names(keys)], added$ids), names(types)[0:length(keys) + 1]), own)
+    cast_side(new_side(added$frame, set_names(ids[names(types)], names(types))), types)
   }
-  readers <- lapply(names(sides), side_reader)
-  all <- set_names(
-    c(keys, list(logical()), types$x, types$y),
-    c(key_labels, "in_y", unlist(labels))
-  )
-  stack <- produced_frame(sides$x, function() readers[[1]]() %||% readers[[2]](), all)
-  map_reader(group_reader(new_scope(stack, quo(c(!!!key_labels)))), function(chunk) {
-    part <- function(side) set_names(chunk$data[labels[[side]]], names(types[[side]]))
+  stack_sides(unname(Map(as_side, sides, own, c(FALSE, TRUE))))$frame
+}
+
+pair_labels <- function(kind, columns) {
+  sprintf("%s%d", kind, seq_along(columns))
+}
+
+pair_scope <- function(stack) {
+  new_scope(stack, quo(c(!!!grep("^key", names(stack$ids), value = TRUE))))
+}
+
+# `keys` and the `columns` of each side are their names.
+pair_reader <- function(stack, keys, columns) {
+  map_reader(group_reader(pair_scope(stack)), function(chunk) {
+    part <- \(side) set_names(chunk$data[pair_labels(side, columns[[side]])], columns[[side]])
     data <- list(in_y = chunk$data$in_y, x = part("x"), y = part("y"))
-    new_chunk(new_tibble(data, nrow(chunk$data)), chunk$sizes, set_names(chunk$keys, names(keys)))
+    new_chunk(new_tibble(data, nrow(chunk$data)), chunk$sizes, set_names(chunk$keys, keys))
   })
 }
 

@@ -60,11 +60,21 @@ is_watched <- function(job) {
   goes_on(job) || !is.null(job$timeout) || !is.null(job$checkpoint)
 }
 
-check_local_job <- function(job, call = caller_env()) {
-  if (isTRUE(job[["keep"]]) || !is.null(job$timeout) || !is.null(job$checkpoint)) {
-    message <- '{.arg .checkpoint}, {.arg .timeout} and {.code "keep"} are not available on Spark.'
-    mill_abort(message, "argument", call = call)
+# Whether the job needs this session's workers or folder, and so can't run on Spark's executors.
+stays_here <- function(job) {
+  !is.null(job$timeout) || !is.null(job$checkpoint)
+}
+
+# A list of `action(job, scope, rows)` for each partition of the scope's pieces. Unless groups must
+# be `whole`, each partition has the rows of them that it had.
+map_job <- function(job, scope, rows, action, whole = TRUE) {
+  if (stays_here(job) || !can_spread(scope$frame)) {
+    return(list(action(job, scope, rows)))
   }
+  by <- if (length(scope$by) > 0 && length(scope$frame$groups) == 0) by_names(scope)
+  pieces <- env_clone(scope)
+  pieces$keys <- if (whole) scope$keys
+  map_partitions(pieces, \(frame) action(job, piece_scope(frame, by, rows), rows), rows)
 }
 
 check_function <- function(x, arg = caller_arg(x), call = caller_env()) {
@@ -113,7 +123,7 @@ piece_caller <- function(job) {
 # A function that returns the result of each chunk from `read()` in turn, and then `NULL`.
 job_results <- function(job, read, run, con) {
   bytes <- 0
-  read <- map_reader(numbered_reader(read, job$seed), function(chunk) {
+  read <- map_reader(numbered_reader(read, job$seed, run$pieces_before), function(chunk) {
     bytes <<- bytes + 8 * prod(dim(chunk$data))
     chunk
   })
@@ -151,9 +161,16 @@ job_results <- function(job, read, run, con) {
 }
 
 # Gives the pieces of each chunk their `numbers`, and with a `seed` their random number streams.
-numbered_reader <- function(read, seed) {
-  count <- 0
+# A partition knows how many pieces come `before` it, unless they are batches.
+numbered_reader <- function(read, seed, before = NULL) {
+  count <- before %||% 0
   stream <- if (!is.null(seed)) first_stream(seed)
+  for (i in seq_len(if (is.null(seed)) 0 else count)) {
+    stream <- parallel::nextRNGStream(stream)
+  }
+  for (i in seq_len(if (is.null(seed) || !is.null(before)) 0 else the$partition %||% 0)) {
+    stream <- parallel::nextRNGSubStream(stream)
+  }
   map_reader(read, function(chunk) {
     chunk$numbers <- count + seq_along(chunk$sizes)
     count <<- count + length(chunk$sizes)

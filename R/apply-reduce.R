@@ -28,13 +28,15 @@ mill_reduce <- function(
   job <- new_job(.f, list2(...), plain_results, .parallel, .seed, .on_error)
   .combine <- check_function(.combine)
   by <- enquo(.by)
-  if (on_spark(.data)) {
-    return(spark_reduce(.data, job, .combine, by))
-  }
   with_frame(.data, function(frame) {
     scope <- with_mill_errors(piece_scope(frame, by), quote(mill_reduce()))
-    results <- job_results(job, fragment_reader(scope), frame$run, frame$con)
-    folded_value(fold_results(results, .combine), scope$by, scope$sorted)
+    fold <- function(job, scope, rows) {
+      read <- fragment_reader(scope)
+      fold_results(job_results(job, read, scope$frame$run, scope$frame$con), .combine)
+    }
+    parts <- map_job(job, scope, NULL, fold, whole = FALSE)
+    folded <- if (length(parts) == 1) parts[[1]] else fold_results(list_reader(parts), .combine)
+    folded_value(folded, scope$by, scope$sorted)
   })
 }
 

@@ -29,6 +29,7 @@ mill_rows <- function(.data, .f, ..., .ptype = NULL, .parallel = FALSE) {
 
 bind_apply_rows <- function(frame, job, types, label) {
   frame <- settle_types(frame)
+  may_spread(new_scope(set_groups(frame)))
   function_frame(frame, types, cells = TRUE, function() {
     if (job$parallel) parallel_row_results(job, frame) else row_results(job, frame)
   })
@@ -102,8 +103,12 @@ row_results <- function(job, frame) {
     if (identical(item, exhausted)) iterator <<- NULL else check_item(item)
   }
   item_tables(next_item, frame$con, function(cnd) {
-    if (calling) udf_abort(cnd, sprintf("`.f` on row %.0f", number), data = slice_any(batch, at))
+    if (calling) udf_abort(cnd, row_label(number), data = slice_any(batch, at))
   })
+}
+
+row_label <- function(number) {
+  paste0(sprintf("`.f` on row %.0f", number), sprintf(" of partition %d", the$partition))
 }
 
 as_tuples <- function(data) {

@@ -116,10 +116,6 @@ mill_apply <- function(
   by <- capture(enquo(.by))
   check_rows(.rows)
   declared <- ptype_columns(.ptype)
-  if (on_spark(.data)) {
-    check_local_job(job)
-    return(spark_apply(.data, job, by, .rows, declared, sprintf("mill_apply(%s)", label)))
-  }
   add_step(
     .data,
     "apply",
@@ -129,6 +125,9 @@ mill_apply <- function(
 
 bind_apply <- function(frame, job, by, rows, declared, label) {
   scope <- piece_scope(frame, by, rows)
+  if (!stays_here(job)) {
+    may_spread(scope, rows)
+  }
   types <- with_key_types(declared, column_types(scope$frame, scope$by))
   results_frame(scope$frame, job, types, \() piece_reader(scope, rows, or_empty = is.null(types)))
 }
@@ -160,19 +159,19 @@ mill_map <- function(
   )
   by <- enquo(.by)
   check_rows(.rows)
-  if (on_spark(.data)) {
-    check_local_job(job)
-    return(spark_map(.data, job, by, .rows))
-  }
   with_frame(.data, function(frame) {
     scope <- with_mill_errors(piece_scope(frame, by, .rows), quote(mill_map()))
-    parts <- drain(job_results(job, piece_reader(scope, .rows), frame$run, frame$con))
+    parts <- unlist(map_job(job, scope, .rows, all_results), recursive = FALSE)
     values <- all_values(parts)
     if (length(scope$by) > 0) {
       names(values) <- key_names(vec_rbind(!!!lapply(parts, .subset2, "keys")))
     }
     values
   })
+}
+
+all_results <- function(job, scope, rows) {
+  drain(job_results(job, piece_reader(scope, rows), scope$frame$run, scope$frame$con))
 }
 
 #' @rdname mill_apply

@@ -5,7 +5,7 @@
 
 # `x`, but a table's handle no longer follows its name.
 pinned <- function(x) {
-  if (inherits(x, "tbl_mill") && !on_spark(x) && !is_rebuilt(x)) new_tbl_mill(step_of(x)) else x
+  if (inherits(x, "tbl_mill") && !is_rebuilt(x)) new_tbl_mill(step_of(x)) else x
 }
 
 # The arguments in which a column is a table to look things up in, and so has its own length.
@@ -25,7 +25,7 @@ map_other_columns <- function(expr, env, hidden, replace, columns = hidden, whol
   }
   table <- other_table(expr, env, hidden)
   if (!is.null(table)) {
-    return(if (whole && on_spark(table)) expr else replace(step_of(table), expr, env, whole))
+    return(replace(step_of(table), expr, env, whole))
   }
   if (is_call(expr, "function")) {
     columns <- setdiff(columns, names(expr[[2]]))

@@ -40,12 +40,10 @@ copy_to.mill_connection <- function(
   if (!overwrite && !is.null(dest$tables[[name]])) {
     refuse_taken_name("table", name, current_env())
   }
-  if (!is.null(dest$spark)) {
-    x <- as_spark_tbl(df, dest)
-    return(if (memory) compute.tbl_mill_spark(x, name) else name_spark_tbl(x, name))
-  }
   x <- as_mill(df, con = dest)
-  if (!identical(step_of(x)$con, dest)) {
+  if (on_spark(x) && !is.null(dest$spark)) {
+    x <- add_step(empty_tbl(dest), "second", others = list(x))
+  } else if (!identical(step_of(x)$con, dest)) {
     x <- as_mill(collect.tbl_mill(x), con = dest)
   }
   if (memory) compute.tbl_mill(x, name) else name_table(step_of(x), name)
@@ -89,13 +87,18 @@ name_table <- function(step, name, file = NULL) {
   table
 }
 
+# Gives a table on Spark another connection to the same cluster.
+bind_second <- function(x, y) {
+  y
+}
+
 name_finder <- function(con, name) {
   force(con)
   force(name)
   function() find_table(con, name)$step
 }
 
-# The slot that has this name; on Spark, the node.
+# The slot that has this name.
 find_table <- function(con, name, call = NULL) {
   check_open(con, call)
   if (!is.null(con$path)) {

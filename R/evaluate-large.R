@@ -3,6 +3,9 @@
 # Whether R is to see the groups in parts. Once it has, it does so for the rest of the verb.
 is_large <- function(scope, quo) {
   grouped <- (length(scope$by) > 0 || scope$frame$rowwise) && is.null(scope$row_id)
+  if (grouped) {
+    may_spread(scope)
+  }
   scope$large <- grouped && (isTRUE(scope$large) || exceeds_limit(scope, quo))
   # Inside dplyr's own verb, these two would count through one part only.
   counts <- c("cur_group_id", "cur_group_rows")

@@ -23,8 +23,9 @@
 #'   explain()
 explain.tbl_mill <- function(x, ...) {
   lines <- plan_lines(step_of(x))
-  runs_in <- ifelse(lines$in_r, "[R]     ", "[native]")
-  writeLines(c("<millrace plan>", paste0(strrep("  ", lines$depth), runs_in, " ", lines$text)))
+  runs_in <- ifelse(lines$in_r, "[R]      ", "[native] ") %|% ""
+  title <- if (on_spark(x)) "<millrace plan on Spark>" else "<millrace plan>"
+  writeLines(c(title, paste0(strrep("  ", lines$depth), runs_in, lines$text)))
   invisible(x)
 }
 
@@ -50,6 +51,9 @@ frame_lines <- function(frame) {
   cache <- new_cache()
   explain <- function(node, ids) {
     plan <- engine_plan(node, ids, cache, labels = TRUE)
+    if (is_remote(frame)) {
+      return(stage_lines(plan, frame))
+    }
     new_data_frame(engine(.Call(wrap__rust_explain, plan)))
   }
   explain_shared <- function(node, source, number) {

@@ -8,7 +8,7 @@ has_many_rows <- function(scope, most = scope$frame$con$settings$batch_rows) {
   if (!is_live(frame) || is_in_r(frame) || !is.null(scope$row_id)) {
     return(FALSE)
   }
-  if (isTRUE(frame$rows > most)) {
+  if (isTRUE(frame$rows > most) || (is.na(frame$rows) && is_remote(frame))) {
     return(TRUE)
   }
   frame <- scope$frame <- reusable(frame)

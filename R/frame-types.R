@@ -74,9 +74,9 @@ settle <- function(frame, ids = frame$ids) {
   if (!is_live(frame)) {
     return(as_deferred(frame))
   }
-  frame <- materialise(frame)
+  frame <- stored(frame)
   may_widen <- intersect(frame$may_widen, frame$source$ids)
-  empty <- batch_reader(add_limit(frame, 0), may_widen)()
+  empty <- if (length(may_widen) > 0) batch_reader(add_limit(frame, 0), may_widen)()
   for (i in seq_along(may_widen)) {
     storage.mode(id_type(frame, may_widen[[i]])) <- typeof(empty[[i]])
   }

@@ -157,9 +157,20 @@ materialise <- function(frame, ids = c(frame$ids, frame$held), weighed = NULL, m
   set_table(frame, ids, columns, rows)
 }
 
+# As `materialise()`, for a caller that only plans further: the rows may stay on Spark.
+stored <- function(frame, ids = c(frame$ids, frame$held)) {
+  if (!is_remote(frame)) {
+    materialise(frame, ids)
+  } else if (is.null(frame$node$input) && !is.na(frame$rows)) {
+    frame
+  } else {
+    stored_on_spark(frame, ids)
+  }
+}
+
 # A frame that can be run many times, cheaply and unseen.
 reusable <- function(frame) {
-  if (frame$single_use || frame$costly) materialise(frame) else frame
+  if (frame$single_use || frame$costly) stored(frame) else frame
 }
 
 # The columns `ids` of a live frame, as an ungrouped tibble.

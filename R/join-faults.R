@@ -6,9 +6,24 @@
 fault_reporter <- function(faults, call) {
   force(faults)
   force(call)
+  join <- next_serial()
   function(batch) {
-    faults[[batch$columns[[1]][[1]]]](batch$columns[[2]], call)
+    rows <- batch$columns[[2]]
+    if (0 %in% rows) {
+      warn("Half a relationship.", "millrace_half_warning", join = join, rows = rows, verb = call)
+    } else {
+      faults[[batch$columns[[1]][[1]]]](rows, call)
+    }
     NULL
+  }
+}
+
+# On Spark, one partition may have the row of `x` with several matches, and another the row of `y`.
+warn_of_halves <- function(halves) {
+  for (found in split(halves, vapply(halves, .subset2, 0, "join"))) {
+    if (length(unique(lapply(found, .subset2, "rows"))) == 2) {
+      many_to_many_fault(c(NA, NA), found[[1]]$verb)
+    }
   }
 }
 
@@ -28,11 +43,13 @@ listed_rows <- function(rows) {
   toString(c(shown, if (length(rows) > 5) "and more"))
 }
 
+# Once filters or shuffles have come before a join, it does not know the numbers of its rows.
+named_rows <- function(rows) {
+  if (anyNA(rows)) "A row" else paste("Row", listed_rows(rows))
+}
+
 multiple_line <- function(row, of) {
-  other <- setdiff(c("x", "y"), of)
-  # Once filters have moved ahead of a join, it does not know the numbers of its rows.
-  row <- if (anyNA(row)) "A row" else paste("Row", listed_rows(row))
-  sprintf("%s of `%s` matches multiple rows in `%s`.", row, of, other)
+  sprintf("%s of `%s` matches multiple rows in `%s`.", named_rows(row), of, setdiff(c("x", "y"), of))
 }
 
 multiple_fault <- function(kind, of, signal = join_abort) {
@@ -57,12 +74,12 @@ many_to_many_fault <- function(rows, call) {
 }
 
 x_unmatched_fault <- function(rows, call) {
-  row <- "Row {listed_rows(rows)} of `x` does not have a match."
+  row <- "{named_rows(rows)} of `x` does not have a match."
   join_abort("matches_nothing", c("Each row of `x` must have a match in `y`.", i = row), call)
 }
 
 y_unmatched_fault <- function(rows, call) {
-  row <- "Row {listed_rows(rows[[1]])} of `y` was not matched."
+  row <- "{named_rows(rows[[1]])} of `y` was not matched."
   join_abort("matches_remaining", c("Each row of `y` must be matched by `x`.", i = row), call)
 }
 

@@ -54,9 +54,11 @@ new_tbl_mill <- function(content, frame = content$frame, handle = NULL) {
   } else if (length(frame$groups) > 0) {
     "grouped_df"
   }
+  con <- if (is.environment(content)) content$con
+  place <- if (!is.null(con$spark)) "tbl_mill_spark"
   attributes <- list(
     names = if (is_named) own_names(frame$ids) else lazy_vector("", "headings", home),
-    class = c("tbl_mill", grouping, tibble_classes),
+    class = c("tbl_mill", place, grouping, tibble_classes),
     groups = if (!is.null(grouping)) lazy_groups(home, frame),
     row.names = lazy_vector(0L, "rows", home)
   )
@@ -80,8 +82,8 @@ may_change <- function(content, frame) {
 
 opaque_classes <- c("tbl_mill", "tbl_mill_opaque", "tbl")
 
-opaque_tbl <- function(box, class = NULL, ...) {
-  dress(.External(millrace_opaque), list(step = box, ..., class = c(class, opaque_classes)))
+opaque_tbl <- function(box) {
+  dress(.External(millrace_opaque), list(step = box, class = opaque_classes))
 }
 
 # For the package's own use of a step, which needs no columns.
@@ -272,7 +274,7 @@ without_class <- function(x) {
     return(x)
   }
   data <- x
-  oldClass(data) <- setdiff(oldClass(x), c("tbl_mill", "grouped_df", "rowwise_df"))
+  oldClass(data) <- setdiff(oldClass(x), c("tbl_mill", "tbl_mill_spark", "grouped_df", "rowwise_df"))
   attr(data, "groups") <- NULL
   grouped_like(data, x)
 }

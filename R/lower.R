@@ -90,11 +90,12 @@ with_varying_args <- function(fn, args) {
   force(fn)
   varying <- !vapply(args, is_constant, NA)
   args[!varying] <- lapply(args[!varying], constant)
+  args[varying] <- list(NULL)
   function(columns) {
     # The call names its arguments, so that a warning does not print their values.
     args[varying] <- as.list(columns)
     values <- lapply(seq_along(args), function(i) call("[[", quote(args), i))
-    eval(as.call(c(quote(fn), set_names(values, names(args)))))
+    eval_bare(as.call(c(quote(fn), set_names(values, names(args)))), env(fn = fn, args = args))
   }
 }
 

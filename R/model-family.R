@@ -51,25 +51,40 @@ native_family <- function(family) {
 # A function that makes one pass, and returns the engine's totals (see totals.rs) with the reduced
 # `matrix`. Its arguments are those of `Pass` in pass.rs.
 pass_runner <- function(design, family) {
-  if (!is.null(design$runner)) {
-    return(design$runner(design, family))
-  }
   frame <- design$frame
   native <- native_family(family)
   if (is.null(native)) {
     check_fallback(list(frame = frame), family$family, "it is not one of stats' families")
   }
+  columns <- design$spec
   function(...) {
     request <- list(...)
-    host <- if (is.null(native)) host_family(family, request, design)
-    spec <- c(design$spec, request, list(family = native %||% host$callback))
-    plan <- frame_plan(frame)
-    result <- engine(.Call(wrap__rust_model_pass, plan, query_settings(frame), spec), frame$run)
-    totals <- set_names(result$totals, result$names)
-    totals[names(host$sums)] <- host$sums
-    size <- sqrt(length(result$matrix))
-    c(as.list(totals), list(matrix = matrix(result$matrix, size, size)))
+    pass <- \(frame) one_pass(list(frame = frame, spec = columns), family, native, request)
+    passes <- map_partitions(new_scope(frame), pass, heavy = FALSE, in_order = FALSE)
+    Reduce(\(a, b) merge_passes(a, b, isTRUE(request$triangular)), passes)
   }
+}
+
+one_pass <- function(design, family, native, request) {
+  frame <- design$frame
+  host <- if (is.null(native)) host_family(family, request, design)
+  spec <- c(design$spec, request, list(family = native %||% host$callback))
+  plan <- frame_plan(frame)
+  result <- engine(.Call(wrap__rust_model_pass, plan, query_settings(frame), spec), frame$run)
+  totals <- set_names(result$totals, result$names)
+  totals[names(host$sums)] <- host$sums
+  size <- sqrt(length(result$matrix))
+  c(as.list(totals), list(matrix = matrix(result$matrix, size, size), once = host$once %||% 0))
+}
+
+# The totals of two partitions add up. Triangular factors are stacked, which keeps their least
+# squares.
+merge_passes <- function(a, b, triangular) {
+  matrix <- if (triangular) rbind(a$matrix, b$matrix) else a$matrix + b$matrix
+  totals <- setdiff(names(a), c("matrix", "once"))
+  a[totals] <- Map(`+`, a[totals], b[totals])
+  a$log_likelihood <- a$log_likelihood - b$once
+  replace(a, "matrix", list(matrix))
 }
 
 # An environment with the `callback` that applies `family` to each batch, and the `sums` so far.
@@ -156,7 +171,8 @@ review_rows <- function(family, rows, review, host) {
   value <- aic(1)
   if (is.null(host$constant)) {
     host$constant <- if (is.finite(value)) 2 * value - aic(2) else 0
-    value <- value + host$constant - 2 * fits_dispersion(family)
+    host$once <- fits_dispersion(family) - host$constant / 2
+    value <- value - 2 * host$once
   }
   sums <- c(
     deviance = sum(family$dev.resids(y, mu, weights)),

@@ -87,9 +87,6 @@ with_design <- function(formula, data, quos, contrasts, na_action, env, fit, cal
     }
     na_action <- na_action_name(na_action)
     data <- as_mill(data)
-    if (on_spark(data)) {
-      return(with_spark_design(data, formula, quos, contrasts, na_action, fit, call))
-    }
     with_frame(data, call = call, function(frame) {
       fit(model_design(frame, formula, quos, contrasts, na_action))
     })

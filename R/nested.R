@@ -49,14 +49,14 @@ nested_cells <- function(x, layout) {
 # only when they have added up to a share of the memory limit.
 with_nested_lists <- function(callback, con) {
   force(callback)
-  force(con)
+  most <- memory_limit(con) / 8
   bytes <- 0
   convert <- function(column) {
     if (!inherits(column, "mill_objects") || !is.list(column[[1]])) {
       return(column)
     }
     bytes <<- bytes + value_bytes(column[[1]])
-    if (bytes > memory_limit(con) / 8) to_engine_nested(column[[1]]) else column
+    if (bytes > most) to_engine_nested(column[[1]]) else column
   }
   function(input) {
     batch <- callback(input)

@@ -88,11 +88,19 @@ store_shared <- function(roots, frame, on_demand, ids = NULL) {
   for (i in seq_along(nodes)) {
     if (is.null(entries[[i]]$source)) {
       plan <- engine_plan(nodes[[i]], used[[i]]$ids, cache, labels = !is.null(run$profile))
-      result <- drain_cursor(open_plan(plan, frame, FALSE), run)
-      entries[[i]]$source <- c(list(op = "table"), result, used[[i]])
+      entries[[i]]$source <- c(stored_source(plan, nodes[[i]], frame), used[[i]])
     }
   }
   entries[!vapply(seq_along(nodes), function(i) identical(used[[i]], sources[[i]]), NA)]
+}
+
+# Runs the plan that ends at `node`, and gives a source of its result.
+stored_source <- function(plan, node, frame) {
+  frame$node <- node
+  if (is_remote(frame)) {
+    return(store_on_spark(plan, frame, lasting = !is.null(frame$run$cache$loop))$source)
+  }
+  c(list(op = "table"), drain_cursor(open_plan(plan, frame, FALSE), frame$run))
 }
 
 # The `ids` and `names` of a source that stands for the result of a node.
@@ -108,7 +116,7 @@ source_stand_in <- function(source, label) {
 
 # The engine's operators that nobody can tell were run twice.
 repeatable_ops <- c(
-  c("table", "files", "seq", "filter", "project", "aggregate", "window", "join", "union"),
+  c("table", "files", "seq", "shards", "filter", "project", "aggregate", "window", "join", "union"),
   c("sort", "limit", "top_k", "longer")
 )
 

@@ -117,8 +117,14 @@ with_side <- function(node, cache, labels) {
   spec
 }
 
-# The plan of a live frame, once the results that it shares are stored.
+# The plan that this process runs for a live frame. On Spark, that is the last stage.
 frame_plan <- function(frame, ids = frame$ids, on_demand = FALSE) {
+  plan <- whole_plan(frame, ids, on_demand)
+  if (is.null(frame$con$spark)) plan else driver_plan(plan, frame)
+}
+
+# The plan of a live frame, once the results that it shares are stored.
+whole_plan <- function(frame, ids, on_demand = FALSE) {
   run <- frame$run
   if (frame$node$branches || !is.null(run$cache$loop)) {
     partial <- store_shared(list(frame$node), frame, on_demand, ids)

@@ -6,12 +6,14 @@ preview <- function(x, n = NULL, call = caller_env()) {
   if (!is.null(n)) {
     check_count(n, min = 0, call = call)
   }
-  with_guessed_frame(x, final = FALSE, on_demand = TRUE, call = call, function(frame) {
+  most <- max(n, getOption("pillar.print_max", 20), getOption("pillar.print_min", 10)) + 1
+  with_guessed_frame(x, final = FALSE, on_demand = TRUE, most = most, call = call, function(frame) {
     short <- isTRUE(frame$rows <= getOption("pillar.print_max", 20))
     n <- n %||% if (short) frame$rows else getOption("pillar.print_min", 10)
     data <- frame_data(add_limit(frame, n + 1))
     rows <- if (nrow(data) > n) frame$rows else nrow(data)
     header <- c("A millrace table" = paste(format_rows(rows), cli::symbol$times, length(data)))
+    names(header) <- paste0(names(header), if (!is.null(frame$con$spark)) " on Spark")
     if (frame$rowwise || is_grouped(frame)) {
       header[[if (frame$rowwise) "Rowwise" else "Groups"]] <- toString(frame$groups)
     }
@@ -81,7 +83,7 @@ knit_print.tbl_mill <- function(x, options = NULL, ...) {
 
 # The columns, if they are known without running anything: editors ask at any moment.
 known_frame <- function(x) {
-  tryCatch(step_of(shadow_of(x))$frame, millrace_error = function(cnd) NULL)
+  tryCatch(step_of(x)$frame, millrace_error = function(cnd) NULL)
 }
 
 known_types <- function(x) {

@@ -32,7 +32,7 @@ most_peeked <- 2^18
 # Reads only as far as the first row for which `test` is true.
 is_ever_true <- function(scope, test) {
   by_group <- scope$summarising && test$level < per_row
-  if (by_group || (scope$frame$costly && !scope$frame$single_use)) {
+  if (by_group || (scope$frame$costly && !scope$frame$single_use) || is_remote(scope$frame)) {
     scope$frame <- reusable(scope$frame)
   }
   if (by_group) {

@@ -20,7 +20,7 @@
 #' sales <- mill_read_csv(path, col_types = list(amount = "d"), on_error = "skip")
 #' mill_problems(sales)
 mill_problems <- function(x) {
-  if (!inherits(x, "tbl_mill") || on_spark(x)) {
+  if (!inherits(x, "tbl_mill")) {
     message <- "{.arg x} must be a lazy table on this machine, not {.obj_type_friendly {x}}."
     mill_abort(c(message, i = "Give it the table before {.fn collect}."), "argument")
   }

@@ -19,11 +19,12 @@ with_stream <- function(stream, code) {
   }
   restore <- save_random_state()
   on.exit({
-    if (!is.null(stream$on_draw) && !identical(stream$state, globalenv()$.Random.seed)) {
-      stream$on_draw()
-    }
+    has_drawn <- !identical(stream$state, globalenv()$.Random.seed)
     stream$state <- globalenv()$.Random.seed
     restore()
+    if (has_drawn && !is.null(stream$on_draw)) {
+      stream$on_draw()
+    }
   })
   env_poke(globalenv(), ".Random.seed", stream$state)
   # This method keeps a spare number outside the state, which choosing it again throws away.
@@ -75,7 +76,14 @@ with_step_seed <- function(step, run, frame) {
 drawing_from <- function(stream, fn) {
   force(stream)
   force(fn)
-  function(...) with_stream(stream, fn(...))
+  function(...) {
+    # Each partition on Spark has a copy of the stream, and must not repeat another's draws.
+    if (!identical(stream$partition, the$partition)) {
+      stream$state <- with_stream(stream, side_stream(the$partition))$state
+      stream$partition <- the$partition
+    }
+    with_stream(stream, fn(...))
+  }
 }
 
 # A stream for a function that is called batch by batch beside others. It follows from the
@@ -85,7 +93,8 @@ side_stream <- function(id, on_draw = NULL) {
   restore <- save_random_state()
   on.exit(restore())
   set.seed(strtoi(substr(hash(list(state, id)), 1, 7), 16L))
-  new_environment(list(state = globalenv()$.Random.seed, on_draw = on_draw))
+  state <- globalenv()$.Random.seed
+  new_environment(list(state = state, on_draw = on_draw, partition = the$partition))
 }
 
 # Returns a function that puts the generator back as it is now.

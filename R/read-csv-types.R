@@ -84,7 +84,7 @@ read_declared <- function(read, declared, id, col_select, call) {
   }
   is_absent <- function(type) !is.null(type$name) && !type$name %in% names(x)
   # A JSON file may show a column only after its first rows.
-  if (!on_spark(x) && any(vapply(declared, is_absent, NA))) {
+  if (any(vapply(declared, is_absent, NA))) {
     settle_guesses(step_of(x), new_run(verb_call(call)))
     x <- new_tbl_mill(step_of(x))
   }

@@ -147,9 +147,6 @@ read_files <- function(spec, path, con, arguments, call, objects = FALSE, repair
     if (!is.null(repair)) {
       spec$options$repairs <- repaired_headers(spec, repair, con, call)
     }
-    if (!is.null(con$spark)) {
-      return(spark_files(spec, objects, con, call))
-    }
     args <- list(format = spec$format, arguments = arguments, folder = getwd())
     if (!identical(shown_url(path), path)) {
       args$arguments$path <- shown_url(path)
@@ -177,15 +174,24 @@ open_files <- function(spec, objects, con, call, args = list()) {
   if (isTRUE(spec$options$skips_bad_rows)) {
     step$skipping <- list(list(dataset = opened$handle, labels = as_utf8(spec$labels)))
   }
-  guess_types(step, opened, frame_maker(con, objects), run, new_columns = spec$format == "json")
+  make <- frame_maker(con, objects, if (!is.null(con$spark)) spec)
+  guess_types(step, opened, make, run, new_columns = spec$format == "json")
+  # The driver must not read all of a large data set, so on Spark the guess stands.
+  if (!is.null(con$spark)) {
+    if (opened$about$bytes <= checked_bytes) {
+      settle_guesses(step, run)
+    }
+    step$guesses <- NULL
+  }
   new_tbl_mill(step)
 }
 
-frame_maker <- function(con, objects) {
-  force(con)
-  force(objects)
+# With a `spec`, other processes can open the files too.
+frame_maker <- function(con, objects, spec = NULL) {
+  list(con, objects, spec)
   function(opened) {
     about <- opened$about
+    attr(opened$handle, "origin") <- if (!is.null(spec)) list(spec = spec, columns = about$columns)
     source <- list(op = "files", dataset = opened$handle)
     frame <- described_frame(source, about$columns, con, about$rows %||% NA, objects)
     frame <- with_padded_keys(frame, as.character(about$padded_keys))

@@ -1,11 +1,14 @@
 # A run is one execution of a lazy table: it binds the deferred steps, and owns the cursors.
 #
 # While a step is bound, `run$on_demand` says that its reader may stop early, and `run$whole` that
-# its whole result is going to R in any case.
+# its whole result is going to R in any case. On Spark, where R's work is done before its result is
+# read, `run$most_rows` says how many rows can be wanted.
 
-# Calls `action` with the live frame of `x`, and stops every query when it returns.
-with_frame <- function(x, action, on_demand = FALSE, whole = FALSE, call = caller_env()) {
+# Calls `action` with the live frame of `x`, and stops every query when it returns. It reads at
+# `most` so many rows.
+with_frame <- function(x, action, on_demand = FALSE, whole = FALSE, most = Inf, call = caller_env()) {
   run <- new_run(call)
+  run$most_rows <- most
   before <- bytes_on_disk()
   on.exit({
     end_run(run)
@@ -87,8 +90,11 @@ resolve_deferred <- function(root, run, on_demand, whole, con) {
     store_shared(nodes, in_run(exact[[1]]$frame, run, con), on_demand || last_stop > 0)
   }
   frames <- vector("list", length(steps))
+  most <- if (!is.null(con$spark)) rows_wanted(steps, inputs, run$most_rows %||% Inf)
+  on.exit(run$most_rows <- NULL)
   for (i in seq_along(steps)) {
     step <- steps[[i]]
+    run$most_rows <- most[[i]]
     run$on_demand <- on_demand || i < last_stop
     run$whole <- whole && i == length(steps)
     frame <- if (is_pending(step)) kept(step)$frame else step$frame
@@ -105,6 +111,21 @@ resolve_deferred <- function(root, run, on_demand, whole, con) {
     frames[[i]] <- in_run(frame, run, con)
   }
   frame
+}
+
+# For each of `steps`, how many of its first rows can matter, if `most` of the last one's do.
+rows_wanted <- function(steps, inputs, most) {
+  wanted <- replace(double(length(steps)), length(steps), most)
+  for (i in rev(seq_along(steps))) {
+    step <- steps[[i]]
+    own <- if (step$verb == "head" && stops_early(step)) {
+      step$args$n
+    } else if (step$verb %in% c("select", "rename", "relocate", "ungroup")) {
+      if (!any(vapply(step$args$quos, \(quo) "where" %in% all.names(quo), NA))) wanted[[i]]
+    }
+    wanted[inputs[[i]]] <- pmax(wanted[inputs[[i]]], own %||% Inf)
+  }
+  wanted
 }
 
 resolve_step <- function(step, frames, run) {

@@ -112,6 +112,9 @@ step_record <- function(step, step_id, save_table = NULL) {
   if (step$verb %in% names(unsaved_sources)) {
     stop(sprintf("It reads %s.", unsaved_sources[[step$verb]]))
   }
+  if (!is.null(step$con$spark)) {
+    stop("It is on Spark.")
+  }
   if (isTRUE(step$args[["has_secrets"]])) {
     stop("It reads an address whose query or user may be a secret.")
   }

@@ -71,6 +71,7 @@ bind_score <- function(frame, models, fn, args, name, label) {
     mill_abort("{.arg .name} can't be {.var {name}}, which is a grouping column.", "argument")
   }
   need_data(frame)
+  may_spread(new_scope(set_groups(frame)))
   frame <- settle(frame)
   .f <- do.call(function(...) function(model, rows) fn(model, rows, ...), args, quote = TRUE)
   models$design <- shared_design(models$fits, fn, args, names(frame$ids))

@@ -5,7 +5,7 @@
 # found in the original environment, which is the copy's parent.
 
 # The `value` of `x` with its code so fixed; the `packaged` functions that it reaches, each as
-# "package::name"; and whether it `is_opaque`, and so may reach others. The names `columns` hide
+# "package::name"; whether it `is_opaque`, and so may reach others; and whether it `assigns`. The names `columns` hide
 # variables from an expression. `with_methods` takes the user's S3 methods too.
 #
 # With `save_table`, the copy is for another session, and refers to nothing in this one. That
@@ -20,7 +20,12 @@ snapshot <- function(x, columns = NULL, save_table = NULL, with_methods = TRUE) 
   if (is.null(save_table) && !is.null(walk$assigned)) {
     drop_assigned(walk)
   }
-  list(value = value, is_opaque = isTRUE(walk$is_opaque), packaged = walk$packaged)
+  list(
+    value = value,
+    is_opaque = isTRUE(walk$is_opaque),
+    assigns = !is.null(walk$assigned),
+    packaged = walk$packaged
+  )
 }
 
 # Takes each variable that the code assigns to out of the copies. Another of its name stays in.

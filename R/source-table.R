@@ -53,11 +53,7 @@ as_mill.data.frame <- function(x, ..., con = NULL) {
     x <- new_tibble(lapply(x, function(column) vec_slice(column, seq_len(nrow(x)))), nrow(x))
   }
   frame <- with_mill_errors(frame_of_table(x, con), quote(as_mill()))
-  if (is.null(con$spark)) {
-    frame_tbl(as_given(frame), in_memory = TRUE)
-  } else {
-    spark_data_frame(frame, con)
-  }
+  frame_tbl(as_given(frame), in_memory = TRUE)
 }
 
 #' @export
@@ -100,7 +96,7 @@ frame_of_table <- function(x, con, run = NULL) {
 mill_seq <- function(n, con = NULL) {
   check_count(n, min = 0, max = 2^53)
   con <- connection_or_default(con)
-  if (is.null(con$spark)) seq_tbl(n, con) else spark_seq(n, con)
+  seq_tbl(n, con)
 }
 
 seq_tbl <- function(n, con) {

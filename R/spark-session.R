@@ -26,17 +26,11 @@ task_memory <- function(con, cores) {
   sparklyr::invoke(conf, "getSizeAsBytes", "spark.executor.memory", "1g") / tasks
 }
 
-# A shuffle splits rows into `buckets` parts.
-new_spark_connection <- function(con, sc, buckets) {
+# A shuffle splits rows into so many `partitions`.
+new_spark_connection <- function(con, sc, partitions) {
   settings <- con$settings[c("memory_limit", "batch_rows")]
   settings$native_only <- con$native_only
-  con$spark <- new_environment(list(
-    sc = sc,
-    settings = settings,
-    # For prototypes, and for results that were asked for.
-    driver = inject(mill_connect(con$settings$threads, !!!settings)),
-    buckets = buckets
-  ))
+  con$spark <- new_environment(list(sc = sc, settings = settings, partitions = partitions))
   class(con) <- c("mill_spark_connection", class(con))
   con
 }
@@ -72,13 +66,14 @@ spark_sql <- function(spark, query) {
 upload_lines <- function(spark, lines) {
   tag <- sparklyr::invoke(spark_encoder(spark), "clsTag")
   context <- sparklyr::spark_context(spark$sc)
-  rdd <- sparklyr::invoke(context, "parallelize", lapply(lines, rawToChar), length(lines), tag)
+  text <- lapply(lines, rawToChar)
+  rdd <- sparklyr::invoke(context, "parallelize", text, max(1L, length(lines)), tag)
   spark_dataset(spark, rdd)
 }
 
-# The lines that meet the SQL `condition`, as a list of raw vectors. Unless they are `few`, the
-# driver holds one partition at a time.
-fetch_lines <- function(spark, lines, condition, few = TRUE) {
+# A function that returns each line that meets the SQL `condition`, as a raw vector. Unless they are
+# `few`, the driver holds one partition at a time.
+line_reader <- function(spark, lines, condition, few = TRUE) {
   bytes <- spark_chain(
     lines,
     list("where", condition),
@@ -86,31 +81,37 @@ fetch_lines <- function(spark, lines, condition, few = TRUE) {
     list("as", spark_encoder(spark, "BINARY"))
   )
   if (few) {
-    return(as.list(sparklyr::invoke(bytes, "collect")))
+    return(list_reader(as.list(sparklyr::invoke(bytes, "collect"))))
   }
   iterator <- sparklyr::invoke(bytes, "toLocalIterator")
-  drain(function() if (sparklyr::invoke(iterator, "hasNext")) sparklyr::invoke(iterator, "next"))
+  function() if (sparklyr::invoke(iterator, "hasNext")) sparklyr::invoke(iterator, "next")
 }
 
-# Pipes the data sets `inputs` through `job`. The `route` of their lines is "stay", "bucket" (each
-# to the partition of its bucket) or "gather" (all to one).
-pipe_lines <- function(spark, inputs, route, job) {
-  views <- vapply(inputs, function(lines) unique_name("millrace_"), "")
+# Pipes the `inputs` through `job`. Each is named by its number, and has `lines` and their `route`:
+# they stay in their "own" partition, "shuffle" to that of their bucket, or "gather" in one.
+pipe_lines <- function(spark, inputs, job) {
+  views <- vapply(inputs, function(input) unique_name("millrace_"), "")
   on.exit(lapply(views, function(view) {
     spark_chain(sparklyr::spark_session(spark$sc), list("catalog"), list("dropTempView", view))
   }))
-  Map(sparklyr::invoke, inputs, "createOrReplaceTempView", views)
-  value <- c("value", "concat('y', substring(value, 2))")[seq_along(views)]
+  Map(sparklyr::invoke, lapply(inputs, .subset2, "lines"), "createOrReplaceTempView", views)
+  value <- sprintf("overlay(value, '%5s', 3)", names(inputs))
+  value[names(inputs) == "1"] <- "value"
   rows <- sprintf("SELECT %s AS value FROM %s WHERE value NOT LIKE 'm%%'", value, views)
-  rows <- paste(rows, collapse = " UNION ALL ")
-  if (route == "gather") {
-    rows <- sprintf("SELECT /*+ REPARTITION(1) */ value FROM (%s)", rows)
-  } else if (route == "bucket") {
-    bucket <- "CAST(trim(substring(value, 3, 10)) AS INT)"
+  routed <- function(rows, route) {
+    rows <- paste(rows, collapse = " UNION ALL ")
+    if (route != "shuffle") {
+      hint <- if (route == "gather") "/*+ REPARTITION(1) */" else ""
+      return(sprintf("SELECT %s value FROM (%s)", hint, rows))
+    }
+    bucket <- sprintf("(int(trim(substring(value, 9, 10))) - 1) %% %d + 1", spark$partitions)
     label <- sprintf("element_at(array(%s), %s)", toString(bucket_labels(spark)), bucket)
     rows <- sprintf("SELECT value, %s AS label FROM (%s)", label, rows)
-    rows <- sprintf("SELECT /*+ REPARTITION(%d, label) */ * FROM (%s)", spark$buckets, rows)
+    rows <- sprintf("SELECT /*+ REPARTITION(%d, label) */ * FROM (%s)", spark$partitions, rows)
+    sprintf("SELECT value FROM (%s)", rows)
   }
+  rows <- split(rows, vapply(inputs, .subset2, "", "route"))
+  rows <- paste(Map(routed, rows, names(rows)), collapse = " UNION ALL ")
   command <- paste("sh", task_launcher(spark), ship_file(spark, serialize(job, NULL)))
   spark_sql(
     spark,
@@ -123,8 +124,8 @@ bucket_labels <- function(spark) {
   if (is.null(spark$labels)) {
     query <- "SELECT string(min(id)) AS value FROM range(0, %d, 1, 1)
       GROUP BY pmod(hash(int(id)), %2$d) ORDER BY min(pmod(hash(int(id)), %2$d))"
-    found <- spark_sql(spark, sprintf(query, 40L * spark$buckets, spark$buckets))
-    spark$labels <- vapply(fetch_lines(spark, found, "true"), rawToChar, "")
+    found <- spark_sql(spark, sprintf(query, 40L * spark$partitions, spark$partitions))
+    spark$labels <- vapply(drain(line_reader(spark, found, "true")), rawToChar, "")
   }
   spark$labels
 }

@@ -10,14 +10,15 @@ as_mill.tbl_spark <- function(x, ..., con = NULL) {
   spark <- con$spark
   table <- sparklyr::spark_dataframe(x)
   schema <- arrow_schema_message(spark, table)
-  shape <- shape_of(data_frame_frame(read_arrow_bytes(c(schema, end_of_stream), spark$driver), con))
   whole <- whole_number_types(table)
-  shape$ptype[names(whole)] <- lapply(whole, \(kind) stored_ptype(list(kind = kind)))
-  shape$groups <- dplyr::group_vars(x)
-  new_spark_tbl(con, shadow_of_shape(shape, con), function(run) {
-    read <- op("read_record_batches", schema, shape, whole, .label = "read Spark's table")
-    new_flow(run, list(if (!run$explains) record_batch_shards(spark, table)), list(read))
-  })
+  empty <- tempfile(fileext = ".arrows")
+  on.exit(unlink(empty))
+  writeBin(c(schema, end_of_stream), empty)
+  types <- column_types(step_of(mill_read_ipc(empty, col_types = whole))$frame)
+  shards <- list(kind = "batches", spark = spark, bytes = Inf, schema = schema, whole = whole)
+  shards$read <- function() record_batch_lines(spark, table)
+  frame <- new_frame(shards_source(shards), types, con)
+  frame_tbl(as_given(set_groups(frame, dplyr::group_vars(x))))
 }
 
 # The type of each BIGINT column, from all its values. Each partition alone might find another.
@@ -50,45 +51,46 @@ arrow_schema_message <- function(spark, table) {
   sparklyr::invoke(bytes, "toByteArray")
 }
 
-record_batch_shards <- function(spark, table) {
+record_batch_lines <- function(spark, table) {
   batches <- sparklyr::invoke(table, "toArrowBatchRdd")
-  header <- "format_string('a %1$10d %1$10d %2$10d ', spark_partition_id() + 1,
+  header <- "format_string('a     1 %1$10d %1$10d %2$10d ', spark_partition_id() + 1,
     monotonically_increasing_id() & 2147483647)"
   line <- sprintf("concat(%s, replace(base64(value), '\\r\\n')) AS value", header)
-  list(
-    lines = sparklyr::invoke(spark_dataset(spark, batches, "BINARY"), "selectExpr", list(line)),
-    buckets = seq_len(sparklyr::invoke(batches, "getNumPartitions"))
-  )
+  sparklyr::invoke(spark_dataset(spark, batches, "BINARY"), "selectExpr", list(line))
 }
 
-read_record_batches <- function(frame, task, schema, shape, whole) {
+# The engine's source of a task's record batches. `frame` has its connection and run.
+record_batch_source <- function(input, blocks, frame) {
   path <- tempfile(fileext = ".arrows")
-  on_run_end(task$run, function() unlink(path))
-  writeBin(schema, path)
-  writeBin(end_of_stream, end <- tempfile())
-  file.append(path, c(task$blocks$path[task$blocks$kind == "a"], end))
-  with_shape(
-    live_frame(step_of(mill_read_ipc(path, col_types = whole, con = task$con)), task$run),
-    shape
-  )
+  on_run_end(frame$run, function() unlink(path))
+  stream <- file(path, "wb")
+  writeBin(input$schema, stream)
+  lapply(blocks$path, function(path) writeBin(line_bytes(spooled_line(path)), stream))
+  writeBin(end_of_stream, stream)
+  close(stream)
+  table <- mill_read_ipc(path, col_types = input$whole, con = frame$con)
+  cursor <- open_cursor(live_frame(step_of(table), frame$run))
+  list(op = "cursor", cursor = cursor, ids = input$spec$ids)
 }
 
 #' @exportS3Method sparklyr::spark_dataframe
 # nolint next: object_name_linter.
 spark_dataframe.tbl_mill_spark <- function(x, ...) {
-  spark <- node_of(x)$con$spark
-  shards <- with_flow(x, function(flow) {
-    shards <- shards_of(in_order(flow))
-    lapply(names(shards$shape$ptype), spark_type, shards$shape$ptype)
-    run_stage(shards_flow(flow$run, shards), encode = "encode_record_batch", lasting = TRUE)
+  spark <- step_of(x)$con$spark
+  shards <- with_frame(x, function(frame) {
+    scope <- new_scope(set_groups(settle(frame)))
+    ptype <- frame_ptype(scope$frame)
+    lapply(names(ptype), spark_type, ptype)
+    work <- list(fn = write_record_batches, binds = FALSE, spreads = TRUE, most = Inf)
+    c(run_partitions(scope, c(work, lasting = TRUE)), list(ptype = ptype))
   })
-  ptype <- shards$shape$ptype
+  ptype <- shards$ptype
   schema <- sparklyr::invoke_new(spark$sc, "org.apache.spark.sql.types.StructType")
   for (name in names(ptype)) {
     schema <- sparklyr::invoke(schema, "add", name, spark_type(name, ptype)[["spark"]])
   }
   batches <- spark_chain(
-    shards$lines,
+    shards$lines %||% upload_lines(spark, shards$local),
     list("where", "value LIKE 'x%'"),
     list("selectExpr", list(sprintf("unbase64(substring(value, %d))", header_size + 1L))),
     list("as", spark_encoder(spark, "BINARY")),
@@ -124,7 +126,7 @@ spark_type <- function(name, data) {
   )
 }
 
-encode_record_batch <- function(data, con) {
+write_record_batches <- function(frame) {
   if (!is_installed("arrow")) {
     mill_abort(
       "Install the arrow package on the executors to make a Spark table.",
@@ -132,7 +134,7 @@ encode_record_batch <- function(data, con) {
       call = NULL
     )
   }
-  column <- function(name) {
+  column <- function(name, data) {
     type <- spark_type(name, data)[["arrow"]]
     type <- if (type == "timestamp") {
       arrow::timestamp("us", "UTC")
@@ -142,5 +144,9 @@ encode_record_batch <- function(data, con) {
     x <- data[[name]]
     arrow::Array$create(if (is.factor(x)) as.character(x) else x, type)
   }
-  inject(arrow::record_batch(!!!lapply(set_names(names(data)), column)))$serialize()
+  read <- filled_reader(frame, full = TRUE)
+  while (!is.null(data <- read())) {
+    batch <- inject(arrow::record_batch(!!!lapply(set_names(names(data)), column, data)))
+    frame$run$write(new_line("x", 1L, bytes = batch$serialize()))
+  }
 }

@@ -1,258 +1,195 @@
-# Cuts a query into stages, and runs each as one Spark job. A stage ends where rows must move.
+# Runs one stage: as a Spark job, or on the driver if its rows are few or come from there.
 #
-# A *flow* is the stage that is being put together:
-# inputs    The *shards* that it reads, which an earlier stage left on the executors.
-# route     How their lines reach its tasks: see `pipe_lines()`.
-# ops       Its operations so far: see spark-task.R.
-# shuffled  Rows are out of their order, and have order columns. Each part is sorted by those.
-# ties      Rows with the same order columns are in order only within their part.
-# keys      Rows that are equal in these columns are in one part.
-#
-# In a run that only `explains`, stages are listed and not run.
+# The result is *shards*: the `lines` of its blocks on the executors, or the `local` ones here; the
+# `rows` of each partition, and all their `bytes`; the lines that show the kinds of the columns
+# (`likes`) and any `sample`; whether a partition's lines are `scattered`; and the `classes` in them.
 
-new_flow <- function(run, inputs, ops, route = "stay", ...) {
-  flow <- list(run = run, inputs = inputs, ops = ops, route = route, shuffled = FALSE, ties = FALSE)
-  utils::modifyList(flow, list(...))
-}
+# A task reads at most about so many bytes of files.
+task_bytes <- 5e8
 
-# A flow of `parts` tasks, each of which begins with the operation `source`.
-source_flow <- function(run, parts, source) {
-  lines <- if (!run$explains) upload_lines(run$spark, lapply(seq_len(parts), new_line, kind = "s"))
-  new_flow(run, list(list(lines = lines, buckets = seq_len(parts))), list(source))
-}
-
-shards_flow <- function(run, shards, route = "stay") {
-  label <- if (!is.null(shards$stage)) {
-    sprintf("read stage %d", shards$stage)
-  } else {
-    "read stored rows"
+# Adds the stage's estimates, and what a scan of files must read.
+surveyed <- function(stage) {
+  tasks <- stage$frame$con$spark$partitions
+  found <- engine(.Call(wrap__rust_survey_stage, local_plan(stage), tasks, task_bytes))
+  if (stage$inputs[[1]]$kind == "files") {
+    stage$inputs[[1]][c("bytes", "shares")] <- found[c("bytes", "shares")]
   }
-  flow <- new_flow(run, list(shards), list(op("read_blocks", shards$shape, .label = label)), route)
-  flow[c("shuffled", "ties")] <- list(isTRUE(shards$shuffled), isTRUE(shards$ties))
-  if (route == "stay") {
-    flow$keys <- shards$keys
-  } else if (flow$shuffled) {
-    flow <- then(flow, op("sort_back"))
+  c(stage, found[c("rows", "columns")])
+}
+
+is_carried <- function(input) {
+  input$route %in% c("broadcast", "sample")
+}
+
+fits_driver <- function(stage) {
+  is_light <- \(input) is_carried(input) || isTRUE(input$bytes <= small_bytes())
+  any(vapply(stage$inputs, \(input) input$kind == "pinned", NA)) ||
+    all(vapply(stage$inputs, is_light, NA))
+}
+
+# The plan of a stage, as one task on the driver that has all the rows.
+local_plan <- function(stage) {
+  frame <- stage$frame
+  source <- function(input) {
+    if (input$kind %in% c("pinned", "files", "seq", "unknown")) {
+      return(input$spec)
+    }
+    delayedAssign("blocks", spool_lines(input_reader(input, frame$con$spark), frame$run))
+    blocks_source(task_input(input), \() blocks)
   }
-  flow
+  stage$plan$stage$sources <- lapply(stage$inputs, source)
+  stage$plan
 }
 
-then <- function(flow, op) {
-  flow$ops <- c(flow$ops, list(op))
-  flow
-}
-
-flow_parts <- function(flow) {
-  buckets <- unique(unlist(lapply(flow$inputs, .subset2, "buckets")))
-  if (flow$route == "gather") min(1L, length(buckets)) else length(buckets)
-}
-
-is_single <- function(flow) {
-  flow$route == "gather" || identical(flow$inputs[[1]]$single, TRUE) && flow$route == "stay"
-}
-
-# Shards this small are not worth several tasks.
-are_small <- function(...) {
-  bytes <- vapply(list(...), function(shards) shards$bytes %||% Inf, 0)
-  sum(bytes) <= getOption("millrace.spark_gather_bytes", 1.6e7)
-}
-
-# Runs a flow, and returns its shards. `...` is the sink: see `emit_blocks()`.
-run_stage <- function(flow, ..., lasting = FALSE, ending = "keep the rows") {
-  run <- flow$run
-  sink <- list(...)
-  run$stages <- c(run$stages, list(c(unlist(lapply(flow$ops, .subset2, "label")), ending)))
-  shards <- if (!run$explains) execute_stage(flow, sink, lasting)
-  shards$stage <- if (!lasting) length(run$stages)
-  shards$single <- is_single(flow)
-  shards$shuffled <- flow$shuffled || isTRUE(sink$number)
-  shards$ties <- flow$ties && !isTRUE(sink$number)
-  shards$keys <- flow$keys
-  shards
-}
-
-execute_stage <- function(flow, sink, lasting, alone = FALSE) {
-  run <- flow$run
-  spark <- run$spark
-  inputs <- lapply(flow$inputs, .subset2, "lines")
-  parts <- flow_parts(flow)
-  if (parts == 0 || alone) {
-    inputs <- list(upload_lines(spark, list(new_line("s", 1L))))
+# A function that returns each line of an input in turn.
+input_reader <- function(input, spark) {
+  shards <- input$shards
+  if (input$route == "sample" || is.null(shards$lines)) {
+    return(list_reader(if (input$route == "sample") shards$sample else shards$local))
   }
-  stage <- list(
-    ops = flow$ops,
-    sink = sink,
-    route = if (parts == 0 || alone) "stay" else flow$route,
-    alone = parts == 0 || alone || flow$route == "gather",
-    buckets = spark$buckets,
-    settings = spark$settings,
-    namespaces = namespaces_for(unlist(lapply(flow$inputs, .subset2, "classes"))),
-    call = verb_call(run$call)
+  check_same_spark(shards$spark, spark)
+  line_reader(spark, shards$lines, "value LIKE 'x%'", few = shards$bytes < 3e7)
+}
+
+# What a task needs to know of an input.
+task_input <- function(input) {
+  shards <- input$shards
+  from <- if (input$origin == "stages") sprintf("stage %d", input$number) else "stored rows"
+  how <- c(own = "read", shuffle = "shuffle", gather = "gather", broadcast = "broadcast")
+  c(
+    input[intersect(names(input), c("kind", "route", "after", "shares"))],
+    list(
+      spec = input$spec[intersect(names(input$spec), c("op", "ids", "names", "rows"))],
+      label = paste(how[input$route] %|% "read a sample of", from),
+      order = input$order,
+      origin = input[["files"]],
+      likes = if (input$route == "sample") list() else shards$likes,
+      rows = shards$estimate %||% sum(shards$rows)
+    ),
+    shards[intersect(names(shards), c("conform", "schema", "whole"))]
   )
-  lines <- pipe_lines(spark, inputs, stage$route, new_pack(stage))
-  lines <- persist_lines(spark, lines, lasting, run)
-  reports <- stage_reports(run, lines)
-  done <- Filter(function(report) is.null(report$resume), reports)
-  if (length(done) > 0) {
-    return(c(merge_reports(done), list(lines = lines)))
-  }
-  if (length(reports) == 0) {
-    return(execute_stage(flow, sink, lasting, alone = TRUE))
-  }
-  last <- reports[[which.max(vapply(reports, .subset2, 0L, "resume"))]]
-  flow$ops <- c(list(op("read_blocks", last$shape)), flow$ops[seq_along(flow$ops) >= last$resume])
-  execute_stage(flow, sink, lasting, alone = TRUE)
 }
 
-# Computes `lines`, and gives what happened in each part, as if it had happened here.
-stage_reports <- function(run, lines) {
+# Runs a stage. Any `work` follows its plan in each task: see spark-task.R.
+run_stage <- function(stage, lasting = FALSE, work = NULL) {
+  stage <- surveyed(stage)
+  frame <- stage$frame
+  spark <- frame$con$spark
+  is_empty <- all(vapply(stage$inputs, \(input) is_carried(input) || isTRUE(input$bytes == 0), NA))
+  if (!is_empty && (isTRUE(work$spreads) || !fits_driver(stage))) {
+    lines <- persist_lines(spark, stage_job(stage, work), lasting, frame$run)
+    shards <- merge_reports(stage_reports(lines, frame))
+    return(c(shards, list(lines = lines, spark = spark, scattered = stage$is_partitioned)))
+  }
+  local <- list()
+  keep <- \(line) local[[length(local) + 1L]] <<- line
+  shards <- merge_reports(list(run_partition(local_plan(stage), work, frame, 1L, keep)))
+  if (!lasting || shards$bytes <= small_bytes()) {
+    return(c(shards, list(local = local, scattered = TRUE)))
+  }
+  lines <- persist_lines(spark, upload_lines(spark, local), TRUE, frame$run)
+  line_reader(spark, lines, "value LIKE 'm%'")
+  c(shards, list(lines = lines, spark = spark, scattered = TRUE))
+}
+
+# The lines that the tasks of a stage will write.
+stage_job <- function(stage, work) {
+  spark <- stage$frame$con$spark
+  inputs <- lapply(stage$inputs, task_input)
+  routed <- list()
+  for (i in seq_along(inputs)) {
+    input <- stage$inputs[[i]]
+    if (is_carried(input)) {
+      inputs[[i]]$lines <- drain(input_reader(input, spark))
+    } else {
+      is_scattered <- input$route == "own" && isTRUE(input$shards$scattered)
+      route <- if (is_scattered) "shuffle" else input$route
+      routed[[as.character(i)]] <- list(lines = input_lines(input, spark), route = route)
+    }
+  }
+  classes <- lapply(stage$inputs, \(input) input$shards$classes)
+  job <- list(
+    plan = stage$plan,
+    inputs = inputs,
+    work = work,
+    settings = spark$settings,
+    namespaces = namespaces_for(c(unlist(classes), type_classes(stage$frame))),
+    call = verb_call(stage$frame$run$call)
+  )
+  pipe_lines(spark, routed, new_pack(job))
+}
+
+type_classes <- function(frame) {
+  column_classes(unlist(frame$types, recursive = FALSE))
+}
+
+# A source that tasks read for themselves has a line to start each.
+input_lines <- function(input, spark) {
+  shards <- input$shards
+  if (is.null(shards)) {
+    tasks <- if (input$kind == "files") length(input$shares) else spark$partitions
+    upload_lines(spark, lapply(seq_len(tasks), new_line, kind = "s"))
+  } else if (is.null(shards$spark)) {
+    upload_lines(spark, shards$local)
+  } else {
+    check_same_spark(shards$spark, spark)
+    shards$lines %||% shards$read()
+  }
+}
+
+check_same_spark <- function(x, y) {
+  if (!identical(x$sc$sessionId, y$sc$sessionId)) {
+    mill_abort("Both tables must be on the same Spark connection.", "argument", call = NULL)
+  }
+}
+
+# Computes `lines`, and gives what happened in each task, as if it had happened here.
+stage_reports <- function(lines, frame) {
+  run <- frame$run
   lines <- withCallingHandlers(
-    fetch_lines(run$spark, lines, "value NOT LIKE 'x%'"),
+    drain(line_reader(frame$con$spark, lines, "value NOT LIKE 'x%'")),
     error = function(cnd) {
       mill_abort("Spark could not run a stage.", "spark", parent = cnd, call = run$call)
     }
   )
-  for (line in Filter(function(line) line[[1]] == charToRaw("f"), lines)) {
+  for (line in Filter(\(line) line[[1]] == charToRaw("f"), lines)) {
     mill_abort("An executor failed: {rawToChar(line[-(1:2)])}", "spark", call = run$call)
   }
-  lines <- lapply(lines, parse_line)
-  parts <- vapply(lines, .subset2, 0L, "part")
-  skipped <- list()
+  lines <- lines[order(vapply(lines, \(line) line_header(line)$part, 0L))]
+  skipped <- halves <- list()
+  once <- \(cnd, restart) if (!is_news(run, conditionMessage(cnd))) tryInvokeRestart(restart)
   reports <- withCallingHandlers(
-    lapply(lines[order(parts)], function(line) {
-      c(replay_events(unserialize(line$payload)), part = line$part)
-    }),
-    millrace_warning = function(cnd) {
-      if (inherits(cnd, "millrace_skip_warning")) {
-        skipped[[length(skipped) + 1L]] <<- cnd
-      } else if (is_news(run, conditionMessage(cnd))) {
-        return()
-      }
+    lapply(lines, \(line) replay_events(line_value(line))),
+    millrace_skip_warning = function(cnd) {
+      skipped[[length(skipped) + 1L]] <<- cnd
       invokeRestart("muffleWarning")
-    }
+    },
+    millrace_half_warning = function(cnd) {
+      halves[[length(halves) + 1L]] <<- cnd
+      invokeRestart("muffleWarning")
+    },
+    millrace_warning = \(cnd) once(cnd, "muffleWarning"),
+    millrace_message = \(cnd) once(cnd, "muffleMessage")
   )
   warn_skipped(skipped, run$call)
+  warn_of_halves(halves)
   reports
 }
 
 merge_reports <- function(reports) {
-  field <- function(name, among = reports) lapply(among, .subset2, name)
-  filled <- Filter(function(report) report$rows > 0, reports)
-  shapes <- field("shape", if (length(filled) > 0) filled else reports[1])
-  shape <- shapes[[1]]
-  ptypes <- unique(field("ptype", shapes))
-  if (length(ptypes) > 1) {
-    shape$ptype <- combine_tables(ptypes)
-  }
+  field <- \(name, among = reports) lapply(among, .subset2, name)
+  rows <- field("rows")
+  filled <- Filter(\(report) sum(report$rows) > 0, reports)
+  # The kinds of a partition without rows say nothing.
+  typical <- if (length(filled) > 0) filled else Filter(\(x) !is.null(x$like), reports)[1]
   list(
-    shape = shape,
-    rows = set_names(unlist(field("rows")), unlist(field("part"))),
+    kind = "blocks",
+    rows = Reduce(`+`, lapply(rows, \(x) c(x, double(max(lengths(rows)) - length(x))))),
     bytes = sum(unlist(field("bytes"))),
-    buckets = unique(unlist(field("buckets"))),
+    likes = compact(field("like", typical)),
+    sample = compact(field("sample")),
     classes = unique(unlist(field("classes"))),
-    key_names = reports[[1]]$keys,
-    notes = field("note"),
-    sample = combine_tables(field("sample"))
+    shapes = set_names(field("shape", typical), unlist(field("part", typical))),
+    values = unlist(field("value"), recursive = FALSE)
   )
-}
-
-# A flow's shards, which it need not run for if it only reads them.
-shards_of <- function(flow) {
-  only_reads <- length(flow$ops) == 1 && flow$route == "stay" && !is.null(flow$inputs[[1]]$shape)
-  if (only_reads) flow$inputs[[1]] else run_stage(flow)
-}
-
-# The same rows in one part, in order.
-gathered <- function(flow) {
-  if (!is_single(flow)) {
-    flow <- shards_flow(
-      flow$run,
-      run_stage(flow, ending = "send the rows to one executor"),
-      "gather"
-    )
-  }
-  without_order(flow)
-}
-
-without_order <- function(flow) {
-  if (flow$shuffled) {
-    flow <- then(flow, op("drop_order"))
-    flow$shuffled <- flow$ties <- FALSE
-  }
-  flow
-}
-
-# Ends a stage by splitting its rows by `keys`, which is a selection, or `NULL` for the groups.
-split_stage <- function(flow, keys) {
-  label <- if (is.null(keys)) "the groups" else as_label(keys)
-  split <- op("hash_splitter", keys)
-  run_stage(
-    flow,
-    number = !flow$shuffled || flow$ties,
-    split = split,
-    ending = paste("shuffle by", label)
-  )
-}
-
-# The same rows, with equal keys in one part. `names` are the keys' names, if those are known. With
-# `spread`, even few rows go to several executors, since the work on them may be long.
-keyed <- function(flow, keys, names, spread = FALSE) {
-  in_place <- length(flow$keys) > 0 && all(flow$keys %in% names)
-  if (in_place || (is_single(flow) && !spread)) {
-    return(flow)
-  }
-  shards <- split_stage(flow, keys)
-  if (!spread && are_small(shards)) {
-    return(without_order(shards_flow(flow$run, shards, "gather")))
-  }
-  flow <- shards_flow(flow$run, shards, "bucket")
-  flow$keys <- if (!anyNA(names)) names
-  flow
-}
-
-# The same rows, in parts that are ranges in the order of the operation `sort`, but not yet sorted.
-ranged <- function(flow, sort) {
-  if (is_single(flow)) {
-    return(flow)
-  }
-  run <- flow$run
-  shards <- run_stage(flow, sample = TRUE, ending = "keep the rows, and sample them")
-  if (are_small(shards)) {
-    return(shards_flow(run, shards, "gather"))
-  }
-  bounds <- if (!run$explains) {
-    task <- list(con = run$spark$driver, run = run)
-    sample <- conform_table(shards$sample, as.list(shards$shape$ptype), TRUE)
-    sorted <- frame_data(run_op(sort, shaped_frame(shards$shape, task$con, run, sample), task))
-    count <- run$spark$buckets
-    vec_slice(sorted, ceiling(seq_len(count - 1) * nrow(sorted) / count)[nrow(sorted) > 0])
-  }
-  split <- op("range_splitter", bounds, sort)
-  shards <- run_stage(shards_flow(run, shards), split = split, ending = "shuffle by range")
-  shards_flow(run, shards, "bucket")
-}
-
-# The same rows, with the parts and the rows of each in the table's order.
-in_order <- function(flow) {
-  if (flow$shuffled) without_order(ranged(flow, op("sort_back"))) else flow
-}
-
-# A live frame, on the driver, of a flow's rows.
-fetch_frame <- function(flow) {
-  run <- flow$run
-  driver <- run$spark$driver
-  shards <- shards_of(flow)
-  lines <- fetch_lines(run$spark, shards$lines, "value LIKE 'x%'", few = shards$bytes < 3e7)
-  blocks <- lapply(lines, parse_line)
-  place <- function(name) vapply(blocks, .subset2, 0L, name)
-  blocks <- blocks[order(place("part"), place("serial"))]
-  tables <- lapply(blocks, function(block) {
-    conform_table(decode_block(block$payload, driver), as.list(shards$shape$ptype), TRUE)
-  })
-  data <- if (length(tables) == 1) {
-    tables[[1]]
-  } else {
-    combine_tables(c(list(shards$shape$ptype), tables))
-  }
-  drop_order(sort_back(shaped_frame(shards$shape, driver, run, data), list(run = run)))
 }

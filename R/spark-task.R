@@ -1,15 +1,5 @@
-# What an executor does with a stage. For each part that it is given, it reads the blocks, applies
-# the stage's *operations*, and writes blocks again.
-
-# An operation is a call to the function `name`, with a frame, the task and `...`. Because it is
-# data, all the user's code in it is found and packed.
-op <- function(name, ..., .label = NULL) {
-  list(name = name, args = list(...), label = .label)
-}
-
-run_op <- function(op, x, task) {
-  do.call(get(op$name, topenv(), mode = "function"), c(list(x, task), op$args), quote = TRUE)
-}
+# What an executor does with a stage. For each partition that it is given, it runs the stage's plan
+# and any R code that follows it, and writes blocks and a report.
 
 serve_stage <- function(path) {
   input <- file("stdin", "r")
@@ -22,139 +12,114 @@ serve_stage <- function(path) {
   })
 }
 
-serve_lines <- function(job, read, write) {
-  folder <- tempfile()
-  dir.create(folder)
-  on.exit(unlink(folder, recursive = TRUE))
-  blocks <- vec_rbind(
-    !!!drain(map_reader(read, function(line) {
-      block <- parse_line(line)
-      block$path <- tempfile("", folder)
-      writeBin(block$payload, block$path)
-      new_data_frame(block[names(block) != "payload"])
-    }))
-  )
-  with_pack(unserialize(job), function(stage) {
-    if (stage$route == "gather") {
-      blocks$bucket[] <- 1L
-    }
-    for (part in sort(unique(blocks$bucket))) {
-      mine <- vec_slice(blocks, blocks$bucket == part)
-      task <- new_environment(c(stage, list(part = part, write = write)))
-      task$blocks <- vec_slice(mine, order(mine$part, mine$serial))
-      report <- record_events(run_part(task))
-      write(new_line("m", part, payload = serialize(report, NULL)))
-    }
-  })
-}
-
-run_part <- function(task) {
-  lapply(task$namespaces, requireNamespace, quietly = TRUE)
-  task$con <- inject(mill_connect(threads = 1, !!!task$settings))
-  task$run <- new_run(task$call)
-  on.exit({
-    end_run(task$run)
-    mill_disconnect(task$con)
-  })
-  task$run$on_demand <- task$run$whole <- FALSE
-  tryCatch(
-    {
-      frame <- NULL
-      for (i in seq_along(task$ops)) {
-        task$at <- i
-        frame <- run_op(task$ops[[i]], frame, task)
-      }
-      emit_blocks(frame, task)
-    },
-    mill_no_rows = function(cnd) cnd$report
-  )
-}
-
-# Gives up on a part that has no rows, since functions must not be called for it, and its columns
-# may be unknown. If every part does so, one task goes on from the operation `resume`.
-stop_without_rows <- function(frame, task, resume = task$at) {
-  if (!task$alone) {
-    report <- list(resume = resume, shape = shape_of(frame))
-    signalCondition(structure(list(report = report), class = c("mill_no_rows", "condition")))
+serve_lines <- function(bytes, read, write) {
+  run <- new_run()
+  on.exit(end_run(run))
+  blocks <- spool_lines(read, run)
+  inputs <- unserialize(bytes)$value$inputs
+  blocks$task <- blocks$bucket + vapply(inputs, .subset2, 0L, "after")[blocks$input]
+  blocks$task[vapply(inputs, .subset2, "", "route")[blocks$input] == "gather"] <- 1L
+  for (part in sort(unique(blocks$task))) {
+    mine <- vec_slice(blocks, blocks$task == part)
+    # Each partition has its own copy of any state that the functions keep.
+    report <- with_pack(unserialize(bytes), \(job) record_events(serve(job, part, mine, write)))
+    write(new_line("m", part, value = report))
   }
 }
 
-# The same rows, of which there is at least one unless this task is the only one.
-require_rows <- function(frame, task) {
-  reader <- peek_reader(frame, integer())
-  repeat {
-    batch <- reader$peek()
-    if (is.null(batch)) {
-      stop_without_rows(frame, task)
+serve <- function(job, part, blocks, write) {
+  lapply(job$namespaces, requireNamespace, quietly = TRUE)
+  con <- inject(mill_connect(threads = 1, !!!job$settings))
+  run <- new_run(job$call)
+  local_bindings(partition = part, .env = the)
+  on.exit(list(end_run(run), mill_disconnect(con)), add = TRUE)
+  run$on_demand <- run$whole <- FALSE
+  frame <- list(con = con, run = run)
+  source <- function(input, number) {
+    own <- function() {
+      carried <- if (is_carried(input)) spool_lines(list_reader(input$lines), run)
+      carried %||% vec_slice(blocks, blocks$input == number)
     }
-    if (is.null(batch) || nrow(batch) > 0) {
-      return(reader$frame)
-    }
+    ends <- round(input$spec$rows * (part - 1:0) / job$plan$stage$partitions)
+    switch(
+      input$kind,
+      blocks = blocks_source(input, own),
+      batches = record_batch_source(input, own(), frame),
+      seq = c(input$spec, from = ends[[1]], to = ends[[2]]),
+      files = files_source(input, input$shares[[part]], con)
+    )
   }
+  job$plan$stage$partition <- part
+  job$plan$stage$sources <- Map(source, job$inputs, seq_along(job$inputs))
+  run_partition(job$plan, job$work, frame, part, write)
 }
 
-read_blocks <- function(frame, task, shape, kind = "x") {
-  paths <- task$blocks$path[task$blocks$kind == kind]
-  read <- map_reader(list_reader(as.list(paths)), function(path) {
-    decode_block(readBin(path, raw(), file.size(path)), task$con)
-  })
-  with_shape(produced_frame(task, read, as.list(shape$ptype)), shape)
+# Opens only the task's own files, if those have the columns that all the files have.
+files_source <- function(input, share, con) {
+  spec <- input$origin$spec
+  open <- \(spec) suppressWarnings(engine(.Call(wrap__rust_open_files, spec, con$settings)))
+  differs <- \(opened) !identical(opened$about$columns, input$origin$columns)
+  only <- as.integer(union(0, share$file))
+  opened <- if (!spec$format %in% c("csv", "json")) open(c(spec, list(only = only)))
+  if (differs(opened)) {
+    opened <- open(spec)
+  }
+  if (differs(opened)) {
+    opened <- suppressWarnings(engine(.Call(wrap__rust_survey, opened$handle, con$settings)))
+  }
+  if (differs(opened)) {
+    mill_abort("{.file {spec$labels[[1]]}} has changed since it was opened.", "file", call = NULL)
+  }
+  c(input$spec, list(dataset = opened$handle, share = share))
 }
 
-# Blocks hold about this many values.
-block_cells <- 2e6
-
-# Writes a frame's rows as the stage's `sink` asks, and returns a report for the driver. The sink
-# may `number` the rows, `split` them into buckets, `sample` them, or `encode` them in its own way.
-emit_blocks <- function(frame, task) {
-  sink <- task$sink
-  frame <- settle(frame)
-  shape <- shape_of(frame)
-  number <- if (isTRUE(sink$number)) as_order_names(1, length(order_names(names(frame$ids))))
-  shape$ptype[number] <- list(double())
-  split <- if (!is.null(sink$split)) run_op(sink$split, frame, task)
-  report <- list(shape = shape, rows = 0, bytes = 0, buckets = integer(), keys = task$keys)
-  samples <- list()
-  serial <- 0
-  size <- max(1, block_cells %/% max(1, length(frame$ids)))
-  read <- merged_reader(filled_reader(frame), size)
-  while (!is.null(data <- read())) {
-    data[number] <- list(task$part * 2^36 + report$rows + seq_len(nrow(data)))
-    report$rows <- report$rows + nrow(data)
-    if (isTRUE(sink$sample)) {
-      samples[[length(samples) + 1L]] <- evenly(data, 100)
-    }
-    groups <- if (is.null(split)) list(key = task$part) else vec_group_loc(split(data))
-    blocks <- if (length(groups$key) == 1) list(data) else vec_chop(data, groups$loc)
-    for (i in seq_along(blocks)) {
-      payload <- get(sink$encode %||% "encode_block", topenv())(blocks[[i]], task$con)
-      task$write(new_line("x", groups$key[[i]], task$part, serial <- serial + 1, payload))
-      report$bytes <- report$bytes + length(payload)
-    }
-    report$buckets <- union(report$buckets, groups$key)
-    report$classes <- union(report$classes, column_classes(data))
+# Runs a plan with the connection and run of `frame`, and returns the report. The `work` has a
+# function `fn` of the rows, which it gets as its own `frame` with the `order` columns held. That
+# gives a value or, if it `binds`, a frame.
+run_partition <- function(plan, work, frame, part, write) {
+  if (is.null(work)) {
+    return(write_blocks(plan, frame, part, write))
   }
-  report$note <- task$note
-  report$sample <- evenly(combine_tables(samples), 200)
+  frame <- in_run(work$frame, frame$run, frame$con)
+  order <- next_ids(frame, work$order)
+  frame <- add_types(frame, rep(list(double()), work$order))
+  frame$held <- c(frame$held, order)
+  frame$run$on_demand <- is.finite(work$most)
+  cursor <- open_plan(plan, frame, frame$run$on_demand)
+  # A function must not be called for a partition without rows.
+  if (engine(.Call(wrap__rust_peek, cursor, integer()), frame$run)$rows == 0) {
+    return(list(rows = 0))
+  }
+  frame$run$pieces_before <- if (!is.null(work$pieces)) (part - 1) * work$pieces
+  frame$run$write <- write
+  source <- list(op = "cursor", cursor = cursor, ids = c(work$ids, order))
+  result <- work$fn(set_source(frame, source))
+  if (!work$binds) {
+    return(list(rows = 0, value = list(result)))
+  }
+  result$held <- order
+  result <- settle(if (is.finite(work$most)) add_limit(result, work$most) else result)
+  report <- write_blocks(frame_plan(result, c(result$ids, order)), result, part, write)
+  c(report, list(shape = frame_shape(result)))
+}
+
+write_blocks <- function(plan, frame, part, write) {
+  blocks <- engine(.Call(wrap__rust_open_blocks, plan, query_settings(frame), part), frame$run)
+  report <- list(part = part, rows = 0, bytes = 0)
+  serial <- 0L
+  while (!is.null(block <- engine(.Call(wrap__rust_next_block, blocks), frame$run))) {
+    to <- block$partition
+    block$kept <- lapply(block$kept, \(x) if (is.list(x)) list(vec_slice(x$values, x$rows)) else x)
+    line <- new_line("x", max(to, 0L), part, serial <- serial + 1L, block)
+    if (to < 1L) {
+      report[[if (to < 0L) "like" else "sample"]] <- line
+      next
+    }
+    write(line)
+    report$rows[to] <- sum(report$rows[to], block$rows, na.rm = TRUE)
+    report$bytes <- report$bytes + block$size + as.double(utils::object.size(block$kept))
+    report$classes <- union(report$classes, column_classes(unlist(block$kept, FALSE)))
+  }
+  report$rows[is.na(report$rows)] <- 0
   report
-}
-
-# Joins the tibbles of `read()` until they have `rows` rows.
-merged_reader <- function(read, rows) {
-  force(read)
-  function() {
-    held <- list()
-    while (sum(list_sizes(held)) < rows && !is.null(data <- read())) {
-      held[[length(held) + 1L]] <- data
-    }
-    if (length(held) > 1) {
-      combine_tables(held)
-    } else if (length(held) == 1) {
-      held[[1]]
-    }
-  }
-}
-
-evenly <- function(data, rows) {
-  vec_slice(data, unique(ceiling(seq_len(rows) * nrow(data) / rows))[nrow(data) > 0])
 }

@@ -1,118 +1,82 @@
-# A table on Spark is lines of text. Each has a kind, a bucket, the part that wrote it, a serial
-# number within that part, and a payload in base 64. The kinds are:
+# A table on Spark is lines of text. Each has a kind, the input of its stage that it is for, the
+# partition that it goes to (its bucket), the one that wrote it, a serial number within that, and a
+# payload in base 64. The kinds are:
 #
-# x, y  A *block* of rows, of the first or second input.
-# a     A record batch that Spark wrote.
-# s     Starts a task that has a source of its own.
-# m     What a task has to say besides its rows.
-# f     R could not start the task. The rest of this line is a plain message.
+# x  A *block* of rows: the engine's bytes, and beside them any values that only R understands.
+# a  A record batch that Spark wrote.
+# s  Starts a task that has a source of its own.
+# m  A task's report.
+# f  R could not start the task. The rest of this line is a plain message.
 
-header_size <- 35L
+header_size <- 41L
 
-new_line <- function(kind, bucket, part = bucket, serial = 0, payload = raw()) {
-  header <- sprintf("%s %10d %10d %10d ", kind, bucket, part, serial)
-  c(charToRaw(header), engine(.Call(wrap__rust_to_base64, payload)))
+new_line <- function(kind, bucket, part = bucket, serial = 0L, value = NULL, bytes = NULL) {
+  header <- sprintf("%s %5d %10d %10d %10d ", kind, 1L, bucket, part, serial)
+  bytes <- bytes %||% serialize(value, NULL, xdr = FALSE)
+  c(charToRaw(header), engine(.Call(wrap__rust_to_base64, bytes)))
 }
 
-# The fields of a line, which is a raw vector.
-parse_line <- function(line) {
+# A line is a raw vector.
+line_header <- function(line) {
   fields <- strsplit(rawToChar(line[seq_len(header_size)]), " +")[[1]]
-  numbers <- as.list(set_names(as.integer(fields[2:4]), c("bucket", "part", "serial")))
-  text <- vec_slice(line, seq.int(header_size + 1L, length.out = length(line) - header_size))
-  c(numbers, list(kind = fields[[1]], payload = engine(.Call(wrap__rust_from_base64, text))))
+  as.list(set_names(as.integer(fields[-1]), c("input", "bucket", "part", "serial")))
 }
 
-# The storage of the columns that the engine knows is an Arrow IPC file. Their classes, and any
-# other column, go beside it in R's own serialisation.
-encode_block <- function(data, con) {
-  columns <- as.list(data)
-  in_arrow <- vapply(columns, is_plain_storage, NA)
-  block <- list(rows = nrow(data), columns = columns, in_arrow = in_arrow)
-  if (any(in_arrow)) {
-    block$columns[in_arrow] <- lapply(columns[in_arrow], type_of)
-    bare <- lapply(unname(columns[in_arrow]), `attributes<-`, NULL)
-    path <- tempfile(fileext = ".arrow")
-    on.exit(unlink(path))
-    bare <- new_tibble(set_names(bare, paste0("c", seq_along(bare))), nrow(data))
-    mill_write_ipc(as_mill(bare, con = con), path)
-    block$arrow <- readBin(path, raw(), file.size(path))
+line_bytes <- function(line) {
+  engine(.Call(wrap__rust_from_base64, line, header_size))
+}
+
+line_value <- function(line) {
+  unserialize(line_bytes(line))
+}
+
+# The rows of a block, for the engine to take. If they are `exported`, R can read them too.
+line_batch <- function(line, exported = FALSE) {
+  block <- line_value(line)
+  kept <- lapply(block$kept, \(x) if (is.list(x)) list(x[[1]], vec_size(x[[1]])) else x)
+  shape <- block[c("rows", "columns")]
+  found <- engine(.Call(wrap__rust_decode_block, shape, block$bytes, kept, exported))
+  if (!exported) {
+    return(found)
   }
-  serialize(block, NULL, xdr = FALSE)
+  batch <- found$batch
+  batch$columns[found$is_long] <- lapply(batch$columns[found$is_long], `class<-`, "integer64")
+  batch
 }
 
-is_plain_storage <- function(x) {
-  !kind_of(x) %in% c("object", "integer64") &&
-    (!is.character(x) || all(validUTF8(text <- vec_unique(unclass(x))) & Encoding(text) != "bytes"))
+# Keeps the lines of `read()` in files until the `run` ends. It gives their headers and each `path`,
+# in the order of their rows.
+spool_lines <- function(read, run) {
+  folder <- tempfile()
+  dir.create(folder)
+  on_run_end(run, \() unlink(folder, recursive = TRUE))
+  spooled <- drain(map_reader(read, function(line) {
+    path <- tempfile("", folder)
+    writeBin(line, path)
+    new_data_frame(c(line_header(line), path = path))
+  }))
+  none <- data_frame(input = 1L, bucket = 1L, part = 1L, serial = 1L, path = "")[0, ]
+  blocks <- vec_rbind(none, !!!spooled)
+  vec_slice(blocks, order(blocks$bucket, blocks$part, blocks$serial))
 }
 
-decode_block <- function(bytes, con) {
-  block <- unserialize(bytes)
-  columns <- block$columns
-  if (!is.null(block$arrow)) {
-    with_attributes <- function(x, type) `attributes<-`(x, attributes(type))
-    bare <- read_arrow_bytes(block$arrow, con)
-    columns[block$in_arrow] <- Map(with_attributes, bare, columns[block$in_arrow])
-  }
-  new_tibble(columns, block$rows)
+spooled_line <- function(path) {
+  readBin(path, raw(), file.size(path))
 }
 
-read_arrow_bytes <- function(bytes, con) {
-  path <- tempfile(fileext = ".arrow")
-  on.exit(unlink(path))
-  writeBin(bytes, path)
-  collect.tbl_mill(mill_read_ipc(path, con = con))
-}
-
-# A *shape* is all that a table has besides its rows.
-shape_of <- function(frame) {
-  c(
-    list(ptype = frame_ptype(frame)),
-    frame[c("groups", "drop", "rowwise")],
-    list(attrs = frame$attrs)
+# The engine's source of an `input`, whose lines are those of the table `blocks()`.
+blocks_source <- function(input, blocks) {
+  read_like <- list_reader(input$likes)
+  delayedAssign("read_block", map_reader(list_reader(as.list(blocks()$path)), spooled_line))
+  read <- map_reader(\() read_like() %||% read_block(), function(line) {
+    if (is.null(input$conform)) line_batch(line) else conformed_batch(line, input$conform)
+  })
+  list(
+    op = "blocks",
+    ids = if (!is.null(input$spec)) c(input$spec$ids, input$order),
+    callback = \(nothing) read(),
+    likes = length(input$likes),
+    rows = input$rows,
+    label = input$label
   )
-}
-
-with_shape <- function(frame, shape) {
-  frame$attrs <- shape$attrs
-  set_groups(frame, shape$groups, shape$drop, shape$rowwise)
-}
-
-shaped_frame <- function(shape, con, run = NULL, data = shape$ptype) {
-  with_shape(data_frame_frame(data, con, run), shape)
-}
-
-# Rows that are out of their order have *order columns*, by which they sort back into it.
-order_prefix <- ".mill_order_"
-
-order_names <- function(names) {
-  names <- names[startsWith(names, order_prefix)]
-  names[order(as.integer(substring(names, nchar(order_prefix) + 1L)))]
-}
-
-as_order_names <- function(count, after = 0L) {
-  sprintf("%s%d", order_prefix, after + seq_len(count))
-}
-
-# Grouping is left to the engine, so a hash need only be the same for keys that may match.
-hash_buckets <- function(keys, buckets) {
-  plain <- function(x) {
-    switch(
-      kind_of(x),
-      object = NULL,
-      factor = as.character(x),
-      difftime = ,
-      hms = as.double(x, units = "secs"),
-      Date = 86400 * as.double(x),
-      integer64 = suppressWarnings(as.double(x)),
-      x
-    )
-  }
-  columns <- compact(lapply(keys, plain))
-  bucket <- engine(.Call(
-    wrap__rust_buckets,
-    export_batch(new_tibble(columns, nrow(keys))),
-    buckets
-  ))
-  # A missing key matches one of any type.
-  replace(bucket, !vec_detect_complete(keys), 1L)
 }

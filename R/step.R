@@ -42,7 +42,7 @@ new_step <- function(con, verb, args = list(), inputs = list(), call = NULL, in_
       step$skipping
     }
   }
-  step$in_memory <- in_memory
+  step$in_memory <- in_memory && is.null(con$spark)
   step
 }
 
@@ -101,7 +101,12 @@ add_step <- function(.data, verb, args = list(), others = list(), call = caller_
 verb_step <- function(verb, args, tables, call) {
   first <- tables[[1]]
   inputs <- c(tables, other_steps(args[["quos"]], names(first$frame$ids)))
-  step <- new_step(first$con, verb, args, inputs, call, in_memory = !verb %in% lazy_verbs)
+  con <- first$con
+  # A step runs on Spark if any of its tables does.
+  for (input in inputs[-1L]) {
+    con <- if (is.null(con$spark) && !is.null(input$con$spark)) input$con else con
+  }
+  step <- new_step(con, verb, args, inputs, call, in_memory = !verb %in% lazy_verbs)
   step$tables <- length(tables)
   step
 }
@@ -180,7 +185,9 @@ call_binder <- function(step, frames) {
   }
   context <- list(call = step$call, once = step_memo(step), step = step)
   args <- c(tables, step$args, context[names(context) %in% names(formals(bind))])
-  frame <- with_mill_errors(do.call(bind, args, quote = TRUE), step$call)
+  bound <- function() with_mill_errors(do.call(bind, args, quote = TRUE), step$call)
+  is_on_spark <- !is.null(step$con$spark) && is_live(frames[[1]])
+  frame <- if (is_on_spark) bind_on_spark(step, frames[[1]], bound) else bound()
   frame$held <- frame$others <- NULL
   for (input in frames) {
     frame$deferred <- frame$deferred || input$deferred

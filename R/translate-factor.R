@@ -78,7 +78,7 @@ by_range <- function(.call) {
   if (x$level < per_row || !is_one_group(.call$scope)) {
     decline("it depends on the range of each group")
   }
-  need_rows(.call$scope, as_label(.call$expr))
+  need_rows(.call$scope)
   odd <- ir_scalar("is.infinite", list(x), logical())
   if (is_ever_true(.call$scope, odd) || !is_ever_true(.call$scope, ir_present(x))) {
     decline("it has no finite range")

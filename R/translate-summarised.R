@@ -1,8 +1,7 @@
 # Translations that need a little of a whole column: its distinct values, or a few summaries. The
 # engine computes those, and R's own function works on them.
 
-need_rows <- function(scope, label) {
-  need_whole_columns(scope, label)
+need_rows <- function(scope) {
   if (!is_live(scope$frame)) {
     decline("a summary comes first, when the query runs", untyped = TRUE)
   }
@@ -15,7 +14,7 @@ summary_constant <- function(x, scope) {
     return(x)
   }
   parts <- x[["parts"]] %||% list(as_operand(x))
-  need_rows(scope, "A summary of all rows")
+  need_rows(scope)
   values <- unname(as.list(group_values(scope, set_names(parts, seq_along(parts)))))
   ir_constant(if (length(values) == 1) values[[1]] else do.call(c, values))
 }
@@ -62,7 +61,7 @@ by_distinct <- function(.call, columns, apply, inputs = list(), summaries = func
   if (!is_plain || !all(vapply(c(columns, inputs), is_fit, NA))) {
     decline("its levels depend on the groups")
   }
-  need_rows(scope, as_label(.call$expr))
+  need_rows(scope)
   if (!is_one_group(scope) && !has_many_rows(scope)) {
     decline("its levels depend on the groups")
   }

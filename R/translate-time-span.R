@@ -73,7 +73,6 @@ in_fitting_units <- function(gap, scope) {
   if (may_have_empty_groups(scope$frame) || scope$frame$rowwise) {
     decline("the units of a difference of times depend on its groups")
   }
-  need_whole_columns(scope, "a difference of times without units")
   if (!can_probe(scope)) {
     return(gap)
   }

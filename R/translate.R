@@ -288,7 +288,7 @@ span_classes <- c("Interval", "Period", "Duration")
 
 # A call of the user's that R makes batch by batch.
 streamed <- function(fn, args, type, label, scope, reason = "R runs it batch by batch") {
-  check_fallback(scope, label, reason, whole = FALSE)
+  check_fallback(scope, label, reason)
   ir <- ir_in_r(fn, args, type, label)
   ir$is_users <- TRUE
   ir
@@ -310,18 +310,8 @@ or_in_r <- function(.call, varying, translation) {
   )
 }
 
-# Says that `label` needs whole columns, which one part of a table on Spark does not have.
-need_whole_columns <- function(scope, label) {
-  if (!is.null(scope$frame$con$on_whole_column)) {
-    scope$frame$con$on_whole_column(label)
-  }
-}
-
-# Called wherever R must step in: on `whole` columns, or batch by batch.
-check_fallback <- function(scope, label, reason, whole = TRUE) {
-  if (whole) {
-    need_whole_columns(scope, label)
-  }
+# Called wherever R must step in.
+check_fallback <- function(scope, label, reason) {
   if (scope$frame$con$native_only) {
     mill_abort(
       c(

@@ -42,8 +42,34 @@ streamed_column <- function(fn, args, label, scope, type = NULL, is_eager = FALS
   compute <- udf_caller(with_varying_args(fn, args), label)
   frame <- as_deferred(scope$frame)
   if (!is.null(frame$run$stream) && !is_eager) {
-    compute <- drawing_from(side_stream(next_ids(frame), frame$run$stream$on_draw), compute)
+    on_draw <- if (is.null(frame$con$spark)) frame$run$stream$on_draw
+    compute <- drawing_from(side_stream(next_ids(frame), on_draw), compute)
   }
+  id <- next_ids(frame)
+  whole <- is_one_group(scope)
+  add <- \(frame) add_udf(frame, compute, ids, type, label, whole)
+  scope$frame <- if (is.null(frame$con$spark)) {
+    add(frame)
+  } else if (is_eager) {
+    # The session's own generator and variables are here.
+    add(materialise(frame, c(frame$ids, frame$held, ids)))
+  } else if (is.null(type) && can_spread(frame)) {
+    add_in_partitions(frame, ids, add)
+  } else {
+    add(frame)
+  }
+  note_r_work(scope, paste0(label, ", batch by batch"))
+  hold(scope, id)
+  if (is_eager) {
+    scope$frame <- materialise(scope$frame)
+  }
+  name <- sprintf(".mill_udf_%d", id)
+  scope$bound[[name]] <- ir_column(scope$frame, id)
+  sym(name)
+}
+
+# Adds the column that `compute()` makes of the columns `ids` of each batch.
+add_udf <- function(frame, compute, ids, type, label, whole) {
   declared <- !is.null(type)
   ahead <- list()
   if (is.null(type) && !is_live(frame)) {
@@ -52,7 +78,7 @@ streamed_column <- function(fn, args, label, scope, type = NULL, is_eager = FALS
     reader <- peek_reader(frame, ids)
     frame <- reader$frame
     ahead <- look_ahead(frame$run, function() if (!is.null(x <- reader$peek())) compute(x))
-    type <- result_ptype(ahead, label, whole = length(scope$by) == 0 && !frame$rowwise)
+    type <- result_ptype(ahead, label, whole)
   }
   types <- id_types(frame, ids)
   next_ahead <- list_reader(ahead)
@@ -62,17 +88,8 @@ streamed_column <- function(fn, args, label, scope, type = NULL, is_eager = FALS
     value <- conform_column(value, type, label, declared)
     list(rows = batch$rows, columns = list(to_engine(value)))
   }
-  id <- next_ids(frame)
-  node <- list(op = "udf", ids = id, names = label, args = ids, callback = callback, pure = FALSE)
-  scope$frame <- add_node(frame, c(node, label = paste0(label, ", batch by batch")), list(type))
-  note_r_work(scope, paste0(label, ", batch by batch"))
-  hold(scope, id)
-  if (is_eager) {
-    scope$frame <- materialise(scope$frame)
-  }
-  name <- sprintf(".mill_udf_%d", id)
-  scope$bound[[name]] <- ir_column(scope$frame, id)
-  sym(name)
+  node <- list(op = "udf", ids = next_ids(frame), names = label, args = ids, callback = callback)
+  add_node(frame, c(node, pure = FALSE, label = paste0(label, ", batch by batch")), list(type))
 }
 
 # The type of the first `results`. Combining groups drops attributes that a `whole` column keeps.

@@ -57,6 +57,7 @@ bind_group_modify <- function(frame, fn, args, keep, label) {
   if (!is_grouped(frame)) {
     return(modify_whole(frame, function(data) each(data, dplyr::group_keys(data))))
   }
+  may_spread(new_scope(frame))
   combine_chunks(frame, chunk_names(frame, keep), each, function(keys, values) {
     taken <- intersect(names(values), names(keys))
     if (length(taken) > 0) {
@@ -138,6 +139,9 @@ bind_do <- function(frame, quos) {
     if (all(named)) new_tibble(lapply(values, list), 1L) else values[[1]]
   }
   what <- "`do()`"
+  if (frame$rowwise || is_grouped(frame)) {
+    may_spread(new_scope(frame))
+  }
   if (frame$rowwise) {
     by_row <- function(row, key) evaluate(lapply(row, `[[`, 1))
     result <- combine_chunks(frame, names(frame$ids), by_row, function(keys, values) values, what)

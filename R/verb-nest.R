@@ -24,8 +24,9 @@ bind_nest <- function(frame, quos, by, key, names_sep) {
     prefix <- paste0(outer, names_sep)
     stripped <- !is.null(names_sep) & startsWith(names, prefix)
     names[stripped] <- substring(names[stripped], nchar(prefix) + 1L)
+    shape <- inner[shape_fields]
     list(ids = inner$ids, type = list(), finish = function(data) {
-      set_names(with_grouping(data, inner), names)
+      set_names(with_grouping(data, shape), names)
     })
   }
   makers <- Map(cell_maker, roles$inner, names(roles$inner))

@@ -84,7 +84,7 @@ widen <- function(frame, roles, spec, rule) {
   summaries <- compact(lapply(set_names(roles$values), rule$summary))
   spread <- function(summaries) {
     cells <- summarise_cells(frame, roles, summaries)
-    materialise(spread_cells(cells$frame, roles, cells$values, spec, rule$fill))
+    stored(spread_cells(cells$frame, roles, cells$values, spec, rule$fill))
   }
   plain <- setdiff(roles$values, names(summaries))
   # Duplicates are rare, so they are not looked for unless that saves calling a function twice.

@@ -25,7 +25,7 @@ stream_gather <- function(frame, name, args) {
   if (!is_text && !has_kinds(types, number_kinds) && !all(vapply(types, identical, NA, type))) {
     return(NULL)
   }
-  table <- materialise(set_groups(frame))
+  table <- stored(set_groups(frame))
   parts <- lapply(seq_along(gathered), function(at) {
     value <- ir_column(table, table$ids[[gathered[[at]]]])
     irs <- list(
@@ -53,7 +53,7 @@ stream_spread <- function(frame, name, args) {
   if (!is_plain || has_options || length(ids) == 0 || length(fill) != 1) {
     return(NULL)
   }
-  frame <- materialise(frame)
+  frame <- stored(frame)
   repeated <- through_verbs(frame, function(x) {
     dplyr::filter(dplyr::count(x, !!!syms(c(ids, key)), name = ".mill_n"), .data$.mill_n > 1L)
   })

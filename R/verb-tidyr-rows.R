@@ -73,7 +73,7 @@ add_chosen_rows <- function(frame, ids, types, name, choose) {
 
 # As `type.convert()` of the whole column. A value of each type that any batch has decides for all.
 with_converted_type <- function(frame, name) {
-  frame <- materialise(frame)
+  frame <- stored(frame)
   examples <- c(logical = "T", integer = "1", double = "0.5", complex = "1i", character = "a")
   convert <- function(x) utils::type.convert(x, as.is = TRUE)
   read <- batch_reader(frame, frame$ids[name])

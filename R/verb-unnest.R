@@ -84,6 +84,7 @@ unnest_frame <- function(frame, ptypes, keep_empty, names_sep) {
   types <- column_types(frame, names(ptypes))
   ptypes <- Map(function(ptype, type) ptype %||% element_type(type), ptypes, types)
   need_data(frame)
+  may_spread(new_scope(frame))
   reader <- peek_reader(frame, args)
   # The cells of a table are in R already, so all of them can have a say in the types.
   run <- if (frame$source$op == "table") list(whole = TRUE) else frame$run

@@ -27,9 +27,6 @@ mill_while <- function(.data, .cond, ..., .times = Inf) {
   if (quo_is_missing(test) || length(quos) == 0) {
     mill_abort("The loop needs {.arg .cond} and at least one assignment.", "argument")
   }
-  if (on_spark(.data)) {
-    return(spark_while(.data, test, quos, .times))
-  }
   add_step(.data, "while", list(quos = c(list(test), quos), times = .times))
 }
 

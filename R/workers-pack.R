@@ -106,13 +106,7 @@ with_pack <- function(pack, action) {
 pack_value <- function(x, found) {
   # A lazy table saves itself, and a connection belongs to its process.
   if (inherits(x, c("tbl_mill", "mill_connection"))) {
-    return(
-      if (on_spark(x)) {
-        step_tbl(refuse_spark)
-      } else if (inherits(x, "tbl_mill")) {
-        x
-      }
-    )
+    return(if (inherits(x, "tbl_mill")) x)
   }
   found$classes <- union(found$classes, if (is.data.frame(x)) column_classes(x) else oldClass(x))
   was_in_object <- found$in_object
@@ -165,8 +159,8 @@ pack_code <- function(x, found) {
   found$homes <- c(found$homes, env)
   found$reads_code <- isTRUE(found$reads_code) ||
     (!isNamespace(top) && any(names %in% code_readers))
-  from_package <- isNamespace(top) && !identical(top, .BaseNamespaceEnv)
-  # Such code may read variables that it does not name.
+  # Such code may read variables that it does not name. This package's own does not.
+  from_package <- isNamespace(top) && !environmentName(top) %in% c("base", "millrace")
   classed <- is.object(x) && !inherits(x, "mill_udf")
   whole <- is.function(x) && (from_package || classed || any(names %in% reflective_names))
   for (name in names) {

@@ -208,10 +208,7 @@ write_files <- function(format, x, path, keys, mode, options = NULL, call = call
   check_compression(path, format, call)
   x <- as_mill(x)
   options$gzip <- grepl("[.]gz$", path, ignore.case = TRUE)
-  if (on_spark(x)) {
-    return(spark_write(x, path, format, keys, mode, options, call))
-  }
-  is_folder <- length(keys) > 0 || !is.null(options$file_rows)
+  is_folder <- length(keys) > 0 || !is.null(options$file_rows) || on_spark(x)
   target <- new_target(path, format, is_folder, mode, source_files(x), step_of(x)$con, call)
   target$options <- options
   there <- target$there <- if (adds_files(target)) present_data(target)
@@ -220,7 +217,8 @@ write_files <- function(format, x, path, keys, mode, options = NULL, call = call
   on.exit(release(claim))
   types <- with_guessed_frame(x, call = call, function(frame) {
     frame <- fitted_frame(frame, there, keys, target)
-    write_frame(frame, target, keys, options)
+    write <- if (is_remote(frame) && is.null(target$place)) write_partitions else write_frame
+    write(frame <- settle(frame), target, keys, options)
     # With no rows there are no folders, so the keys go in the one file.
     if (length(keys) > 0 && length(list.dirs(target$staging, recursive = FALSE)) == 0) {
       empty <- data_frame_frame(frame_ptype(frame), frame$con, frame$run)
@@ -279,6 +277,36 @@ write_frame <- function(frame, target, keys, options) {
   )
   plan <- frame_plan(sink$frame)
   engine(.Call(wrap__rust_write, plan, c(spec, sink$spec), query_settings(frame)), frame$run)
+}
+
+# Each task on Spark writes a folder of its own, and the driver makes one data set of them.
+write_partitions <- function(frame, target, keys, options) {
+  start_staging(target)
+  tasks <- file.path(engine_path(target$staging), ".tasks")
+  dir.create(tasks)
+  own <- target[c("shown", "format", "mode", "is_folder", "options")]
+  own$call <- verb_call(target$call)
+  write <- function(frame) {
+    if (!dir.exists(tasks)) {
+      refuse_target(own, "The executors and this session must share its file system.")
+    }
+    # Spark may run a task twice at once. Only the attempt that it accepts is published.
+    attempt <- hash(list(Sys.info()[["nodename"]], tempfile(), Sys.time()))
+    own$staging <- own$path <- file.path(tasks, attempt)
+    write_frame(frame, own, keys, options)
+    list(folder = own$staging, files = list.files(own$staging, recursive = TRUE))
+  }
+  written <- map_partitions(new_scope(set_groups(frame)), write, heavy = FALSE)
+  for (i in seq_along(written)) {
+    files <- written[[i]]$files
+    names <- sprintf("part-%05d-%s", i, sub("^part-", "", basename(files)))
+    to <- file.path(target$staging, dirname(files), names)
+    lapply(unique(dirname(to)), dir.create, showWarnings = FALSE, recursive = TRUE)
+    if (!all(suppressWarnings(file.rename(file.path(written[[i]]$folder, files), to)))) {
+      refuse_target(target, "A file that an executor wrote is not there.")
+    }
+  }
+  unlink(tasks, recursive = TRUE, expand = FALSE)
 }
 
 part_ending <- function(target) {

@@ -92,18 +92,19 @@ saved_and_restored <- function(x) {
 # With `saved`, the result is saved and restored before it is collected.
 lazy_outcome <- function(pipeline, tables, con, streamed = FALSE, saved = FALSE) {
   outcome({
-    result <- do.call(pipeline, lapply(tables, if (streamed) as_streamed else as_mill, con = con))
+    as_lazy <- if (!is.null(con$spark)) as_spread else if (streamed) as_streamed else as_mill
+    result <- do.call(pipeline, lapply(tables, as_lazy, con = con))
     if (!inherits(result, "tbl_mill")) {
       result
     } else {
-      collect(if (saved) saved_and_restored(result) else result)
+      collect(if (saved && is.null(con$spark)) saved_and_restored(result) else result)
     }
   })
 }
 
 # Expects `pipeline(...)` to give the same on lazy tables as on the tibbles `...`: in memory at the
-# default batch size, and streamed at two rows. It must fail in both if `fails`, and otherwise in
-# neither. With `native`, it must need no help from R.
+# default batch size, streamed at two rows, and in three partitions as on Spark. It must fail in all
+# if `fails`, and otherwise in none. With `native`, it must need no help from R.
 expect_parity <- function(pipeline, ..., native = FALSE, fails = FALSE) {
   tables <- list(...)
   expected <- withr::with_seed(1, outcome(do.call(pipeline, tables)))
@@ -116,6 +117,9 @@ expect_parity <- function(pipeline, ..., native = FALSE, fails = FALSE) {
     found <- departure(actual, expected)
     problems <- c(problems, sprintf("With batch_rows = %d: %s", batch_rows, found))
   }
+  con <- local_staged(native_only = native)
+  actual <- withr::with_seed(1, lazy_outcome(pipeline, tables, con))
+  problems <- c(problems, sprintf("In partitions: %s", departure(actual, expected)))
   expect(length(problems) == 0, c(deparse1(body(pipeline)), problems))
 }
 

@@ -141,13 +141,13 @@ random_chain <- function(seed, changes = FALSE) {
 }
 
 # How the engine departs from dplyr on the first `n` verbs of a chain, or `NULL`.
-chain_departure <- function(chain, n, settings) {
+chain_departure <- function(chain, n, settings, connect) {
   local_fast_paths(TRUE, chain$paths$on)
   local_fast_paths(FALSE, chain$paths$off)
   pipeline <- function(x, y) {
     Reduce(\(x, verb) eval(verb, list(x = x, y = y)), chain$verbs[seq_len(n)], x)
   }
-  con <- do.call(mill_connect, utils::modifyList(chain$settings, settings))
+  con <- do.call(connect, utils::modifyList(chain$settings, settings))
   withr::defer(mill_disconnect(con))
   actual <- lazy_outcome(pipeline, chain[c("x", "y")], con, chain$streamed, chain$saved)
   expected <- chain$outcomes[[n]]
@@ -172,13 +172,13 @@ chain_departure <- function(chain, n, settings) {
 }
 
 # A description of the shortest failing start of the chain `seed`, or `NULL` if all of it agrees.
-check_chain <- function(seed, settings = list(), changes = FALSE) {
+check_chain <- function(seed, settings = list(), changes = FALSE, connect = mill_connect) {
   chain <- random_chain(seed, changes)
-  if (is.null(chain_departure(chain, length(chain$verbs), settings))) {
+  if (is.null(chain_departure(chain, length(chain$verbs), settings, connect))) {
     return(NULL)
   }
   for (n in seq_along(chain$verbs)) {
-    found <- chain_departure(chain, n, settings)
+    found <- chain_departure(chain, n, settings, connect)
     if (!is.null(found)) {
       break
     }

@@ -1,34 +1,63 @@
 # A stand-in for Spark, which routes lines as it does but runs each task in this process. It tests
-# the cutting into stages and the tasks. `make test-cluster` tests them on the real thing.
+# the distributed plan and the tasks. `make test-cluster` tests them on the real thing.
 
-# With `small`, tables are gathered as few rows usually are.
-local_staged <- function(small = FALSE, ..., .env = parent.frame()) {
-  field <- \(line, at) rawToChar(line[at])
-  pipe <- function(spark, inputs, route, job) {
-    inputs <- lapply(inputs, \(x) Filter(\(line) field(line, 1) != "m", unlist(x, FALSE)))
-    inputs[-1] <- lapply(inputs[-1], lapply, \(line) replace(line, 1, charToRaw("y")))
-    lines <- unlist(inputs, FALSE)
-    tasks <- if (route == "gather") 1 else vapply(lines, field, "", 3:12)
-    lapply(unname(split(rev(lines), rev(tasks))), function(lines) {
+# A connection whose tables have three partitions. Up to `small` bytes stay on the driver, and up to
+# `broadcast` bytes go to every task.
+local_staged <- function(small = 0, broadcast = small, ..., .env = parent.frame()) {
+  kind <- \(line) rawToChar(line[[1]])
+  pipe <- function(spark, inputs, job) {
+    tasks <- lapply(names(inputs), function(number) {
+      input <- inputs[[number]]
+      lapply(seq_along(input$lines), function(at) {
+        lines <- Filter(\(line) kind(line) != "m", input$lines[[at]])
+        bucket <- vapply(lines, \(line) (line_header(line)$bucket - 1L) %% spark$partitions, 0L)
+        task <- switch(input$route, own = paste(number, at), shuffle = paste(bucket), gather = "all")
+        lines <- lapply(lines, replace, 3:7, charToRaw(sprintf("%5s", number)))
+        data_frame(task = task, line = lines, .size = length(lines))
+      })
+    })
+    tasks <- vec_rbind(!!!unlist(tasks, recursive = FALSE))
+    bytes <- serialize(job, NULL, refhook = check_portable)
+    spark$jobs <- c(spark$jobs, length(bytes))
+    lapply(unname(split(rev(tasks$line), rev(tasks$task))), function(lines) {
       written <- list()
-      serve_lines(serialize(job, NULL), list_reader(lines), \(x) written <<- c(written, list(x)))
+      serve_lines(bytes, list_reader(lines), \(line) written <<- c(written, list(line)))
       written
     })
   }
-  fetch <- function(spark, lines, condition, few) {
-    wanted <- \(line) (field(line, 1) == "x") != grepl("NOT", condition)
-    Filter(wanted, unlist(lines, FALSE))
+  read <- function(spark, lines, condition, few) {
+    is_wanted <- \(line) (kind(line) == "x") == (condition == "value LIKE 'x%'")
+    list_reader(Filter(is_wanted, unlist(lines, FALSE)))
   }
-  local_mocked_bindings(
+  testthat::local_mocked_bindings(
     upload_lines = \(spark, lines) lapply(lines, list),
     pipe_lines = pipe,
     persist_lines = \(spark, lines, lasting, run) lines,
-    fetch_lines = fetch,
+    line_reader = read,
     namespaces_for = \(classes) character(),
+    .package = "millrace",
     .env = .env
   )
-  withr::local_options(millrace.spark_gather_bytes = if (small) 1e7 else 0, .local_envir = .env)
-  new_spark_connection(mill_connect(...), NULL, buckets = 3L)
+  withr::local_options(
+    millrace.spark_gather_bytes = small,
+    millrace.spark_broadcast_bytes = broadcast,
+    .local_envir = .env
+  )
+  new_spark_connection(mill_connect(...), NULL, partitions = 3L)
+}
+
+# A job must not take along a connection, and with it the session's tables.
+check_portable <- function(x) {
+  if (is.environment(x) && inherits(x, "mill_connection") && !is.null(x$spark)) {
+    stop("A job holds its connection.")
+  }
+  NULL
+}
+
+# A data frame as a table whose rows are in the partitions of `con`.
+as_spread <- function(x, con) {
+  force(con)
+  withr::with_options(list(millrace.spark_gather_bytes = 0), compute(as_mill(x, con = con)))
 }
 
 # Expects `pipeline(...)` to give dplyr's result on the connection `con`.
@@ -40,6 +69,17 @@ expect_spread <- function(con, pipeline, ...) {
   expect(length(found) == 0, c(deparse1(body(pipeline)), found))
 }
 
-count_stages <- function(x) {
-  sum(startsWith(capture.output(explain(x)), "Stage"))
+# The Spark jobs that it takes to collect a table.
+count_jobs <- function(x) {
+  spark <- step_of(x)$con$spark
+  before <- length(spark$jobs)
+  collect(x)
+  length(spark$jobs) - before
+}
+
+# As `check_chain()`, in three partitions. Some chains gather or broadcast their smallest results.
+check_staged_chain <- function(seed) {
+  sizes <- list(c(0, 0), c(0, 1e6), c(300, 600))[[seed %% 3 + 1]]
+  connect <- \(..., .env = parent.frame()) local_staged(sizes[[1]], sizes[[2]], ..., .env = .env)
+  check_chain(seed, connect = connect)
 }

@@ -98,7 +98,7 @@ unsafe fn make_strings(
     made.map(drop)
 }
 
-fn held(handle: &(dyn std::any::Any + Send + Sync)) -> Result<&Robj> {
+pub fn held(handle: &(dyn std::any::Any + Send + Sync)) -> Result<&Robj> {
     handle.downcast_ref::<Held>().ok_or_else(|| Error::internal("A handle is not R's."))?.get()
 }
 

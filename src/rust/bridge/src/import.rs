@@ -222,8 +222,12 @@ pub fn column(vector: &Robj) -> Result<Column> {
     })
 }
 
-/// From `list(rows, columns)`.
+/// From `list(rows, columns)`, or from a block that the engine has decoded.
 pub fn batch(list: &Robj) -> Result<Batch> {
+    if list.rtype() == Rtype::ExternalPtr {
+        let block = crate::spec::parse(list)?.handle::<crate::wire::Decoded>()?.take();
+        return block.ok_or_else(|| Error::internal("A block was read twice."));
+    }
     let (rows, columns) = pair(list)?;
     let (rows, columns) =
         (size(&rows)?, columns.as_list().into_iter().flat_map(|list| list.values()));

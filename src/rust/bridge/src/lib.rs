@@ -21,6 +21,7 @@ mod scalars;
 mod session;
 mod spec;
 mod stable;
+mod stages;
 mod stream;
 mod to_r;
 mod wire;
@@ -177,6 +178,7 @@ extendr_module! {
     use model;
     use profile;
     use scalars;
+    use stages;
     use stream;
     use wire;
     fn rust_store;

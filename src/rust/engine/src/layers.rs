@@ -25,6 +25,7 @@ const LAYERS: &[&str] = &[
     "nodes",
     "model",
     "optimize",
+    "distribute",
     "query",
 ];
 

@@ -5,6 +5,7 @@
 //! [`keys`]. The modules are layers, whose order is declared and checked in `layers.rs`.
 
 pub mod data;
+pub mod distribute;
 pub mod error;
 pub mod exec;
 pub mod expr;

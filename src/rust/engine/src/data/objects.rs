@@ -177,6 +177,32 @@ impl Objects {
         Ok(Objects { codes: self.codes.iter().map(recode).collect(), parts: Parts::new(parts) })
     }
 
+    /// The same values. Each of the host's parts is replaced by the handle that `cut` makes of it,
+    /// for just the rows, from 1, that are used.
+    pub fn with_cut_parts(
+        &self,
+        cut: impl Fn(&Arc<Part>, Vec<u32>) -> Box<dyn Any + Send + Sync>,
+    ) -> Result<Objects> {
+        let lean = self.compact()?;
+        let mut used = vec![Vec::new(); lean.parts.list.len()];
+        lean.locate().flatten().for_each(|(part, row)| used[part].push(row));
+        let mut starts = vec![0];
+        for rows in &mut used {
+            rows.sort_unstable();
+            rows.dedup();
+            starts.push(starts[starts.len() - 1] + rows.len() as u32);
+        }
+        let code = |(part, row): (usize, u32)| {
+            starts[part] + used[part].partition_point(|&other| other <= row) as u32
+        };
+        let codes = lean.locate().map(|at| at.map_or(0, code)).collect();
+        let parts = lean.parts.list.iter().zip(used).map(|(part, rows)| match **part {
+            Part::Cells(_) => part.clone(),
+            Part::Host { .. } => Arc::new(Part::Host { rows: rows.len() as u32, handle: cut(part, rows) }),
+        });
+        Ok(Objects { codes, parts: Parts::new(parts.collect()) })
+    }
+
     /// The same columns over one list of parts.
     pub fn share_parts(columns: &[&Objects]) -> Result<Vec<Objects>> {
         let same = |a: &&Objects, b: &&Objects| Arc::ptr_eq(&a.parts, &b.parts);

@@ -54,6 +54,10 @@ impl Names {
         self.derived.insert(id, Name { text, compound });
     }
 
+    pub fn find(&self, id: Id) -> Option<String> {
+        (self.is_given(id) || self.derived.contains_key(&id)).then(|| self.of(id))
+    }
+
     pub fn of(&self, id: Id) -> String {
         match (self.given.get(&id), self.derived.get(&id)) {
             (Some(name), _) => name.clone(),

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::declared::Declarations;
 use super::file::{Field, Header, Location, Opened, Reader};
-use super::places::open_each;
+use super::places::{open_each, wanted};
 use super::reopened::Reopened;
 use super::retyped::retyped;
 use super::types::RType;
@@ -135,6 +135,7 @@ impl Dataset {
         let mut levels = levels::Collector::default();
         // With `n_max`, how much of a file is read depends on the files before it.
         let in_turn = !spec.get("options").get("n_max").is_null();
+        let wanted = wanted(spec)?;
         for result in open_each(spec, context, in_turn, open.clone())? {
             let (location, opened): (Location, Result<Opened>) = result?;
             let (reader, mut header) = match opened {
@@ -144,7 +145,7 @@ impl Dataset {
                     let reopened = Reopened { location, open: open.clone(), row_groups };
                     (Ok(Arc::new(reopened) as Arc<dyn Reader>), header)
                 }
-                Err(error) if origins.are_partitioned() => (Err(error), Header::default()),
+                Err(error) if !wanted(files.len()) || origins.are_partitioned() => (Err(error), Header::default()),
                 Err(error) => return Err(error),
             };
             levels.take(&mut header);

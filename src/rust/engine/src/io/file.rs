@@ -66,6 +66,8 @@ pub struct Scan {
     pub names: Arc<HashSet<String>>,
     pub filters: Vec<Expr>,
     pub limit: usize,
+    /// Those to read, in a format that has them.
+    pub row_groups: Range<usize>,
     pub size: BatchSize,
     pub budget: Budget,
     /// The types are guesses, so a value that would have changed one is a misfit.
@@ -80,6 +82,7 @@ impl Scan {
             names: Arc::default(),
             filters: Vec::new(),
             limit: usize::MAX,
+            row_groups: 0..usize::MAX,
             size: context.batch_size(),
             budget: context.budget.clone(),
             guessed: false,
@@ -212,6 +215,11 @@ impl Location {
             Ok(now) if now.identity == then.identity && now != then => Err(self.error(CHANGED)),
             _ => Ok(()),
         }
+    }
+
+    /// An error unless it still has the size that another process saw.
+    pub fn check_size(&self, bytes: u64) -> Result<()> {
+        if self.bytes == bytes { Ok(()) } else { Err(self.error(CHANGED)) }
     }
 
     pub fn error(&self, cause: impl Display) -> Error {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::file::Location;
 use super::remote::{self, Downloads, Entry, Object};
+use crate::data::{Id, Ids};
 use crate::error::{Error, Result};
 use crate::exec::{Context, Job};
 use crate::spec::Spec;
@@ -33,7 +34,14 @@ fn objects(spec: &Spec, context: &Context) -> Result<Vec<Option<Object>>> {
     Ok(objects)
 }
 
-/// Calls `open` on each file of the spec, several at once unless they must be opened `in_turn`.
+/// Whether a file, by its position, is one that the spec asks for. A task may want `only` some.
+pub fn wanted(spec: &Spec) -> Result<impl Fn(usize) -> bool + use<>> {
+    let only = spec.get("only").optional(Spec::ids)?.map(Ids::from_iter);
+    Ok(move |at| only.as_ref().is_none_or(|only| only.contains(&(at as Id))))
+}
+
+/// Calls `open` on each file of the spec, several at once unless they must be opened `in_turn`. A
+/// file that is not [`wanted`] gives an error.
 pub fn open_each<T: Send + 'static>(
     spec: &Spec,
     context: &Context,
@@ -46,11 +54,15 @@ pub fn open_each<T: Send + 'static>(
     let is_text = matches!(spec.get("format").str()?, "csv" | "json");
     let start_bytes =
         (8 * TEXT_START_BYTES / objects.len().max(1) as u64).clamp(1 << 14, TEXT_START_BYTES);
-    let jobs = spec.get("paths").strings()?.into_iter().zip(objects).map(move |(path, object)| {
-        let open = open.clone();
+    let (files, wanted) = (spec.get("paths").strings()?.into_iter().zip(objects), wanted(spec)?);
+    let jobs = files.enumerate().map(move |(at, (path, object))| {
+        let (open, is_wanted) = (open.clone(), wanted(at));
         Ok(Box::new(move || {
             let location =
                 object.map_or_else(|| Location::new(&path), |x| Location::remote(&path, x));
+            if !is_wanted {
+                return Ok((location, Err(Error::internal("A file was not opened."))));
+            }
             let opened = location.decoding(|| {
                 let start = location.expect(is_text.then_some(0..start_bytes))?;
                 start.wait()?;

@@ -13,6 +13,6 @@ pub use budget::{Budget, Reservation};
 pub use file::{bytes_on_disk, bytes_written};
 pub use machine::default_limit;
 pub use memo::Memo;
-pub use spilled::Spilled;
+pub use spilled::{Encoded, Kept, Spilled};
 pub use spooled::SpooledBatch;
 pub use stored::{Picker, Piece, Size, Stored};

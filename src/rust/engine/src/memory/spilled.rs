@@ -29,7 +29,7 @@ const LIST: usize = 7;
 const STRUCT: usize = 8;
 
 /// What stays in memory of each part of a column of objects.
-enum Kept {
+pub enum Kept {
     Host(Arc<Part>),
     Recipe(Option<Recipe>),
 }
@@ -169,21 +169,41 @@ impl Reader<'_> {
     }
 }
 
-impl Spilled {
-    pub fn write(batch: &Batch, budget: &Budget) -> Result<Self> {
-        let columns = batch.columns().len();
+/// A batch as it would be on disk, for another process of the same build.
+pub struct Encoded {
+    pub rows: usize,
+    pub columns: usize,
+    pub bytes: Vec<u8>,
+    pub kept: Vec<Kept>,
+}
+
+impl Encoded {
+    pub fn of(batch: &Batch) -> Result<Self> {
         let mut writer = Writer { bytes: Vec::with_capacity(batch.bytes()), kept: Vec::new() };
-        writer.bytes.resize(2 * WORD * columns, 0);
+        writer.bytes.resize(2 * WORD * batch.columns().len(), 0);
         for (at, (id, column)) in batch.columns().iter().enumerate() {
             writer.column(column)?;
             let entry = [u64::from(*id), writer.bytes.len() as u64];
             writer.bytes[2 * WORD * at..][..2 * WORD].copy_from_slice(entry.to_byte_slice());
         }
         let Writer { bytes, kept } = writer;
+        Ok(Encoded { rows: batch.rows(), columns: batch.columns().len(), bytes, kept })
+    }
+
+    pub fn batch(&self) -> Batch {
+        let mut reader = Reader { buffer: self.bytes[..].into(), at: 0, kept: &self.kept };
+        let ids = Vec::from_iter((0..self.columns).map(|_| (reader.number(), reader.number()).0));
+        Batch::new(self.rows, ids.into_iter().map(|id| (id as Id, reader.nested().into_column())))
+    }
+}
+
+impl Spilled {
+    pub fn write(batch: &Batch, budget: &Budget) -> Result<Self> {
+        let Encoded { rows, columns, bytes, kept } = Encoded::of(batch)?;
         let file = SpillFile::current(budget.spill_dir())?;
         let start = file.append(&bytes)?;
         let kept = (!kept.is_empty()).then(|| Arc::new(kept));
-        Ok(Spilled { file, place: start..start + bytes.len(), rows: batch.rows(), columns, kept })
+        Ok(Spilled { file, place: start..start + bytes.len(), rows, columns, kept })
     }
 
     pub fn rows(&self) -> usize {

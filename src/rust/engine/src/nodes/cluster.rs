@@ -25,9 +25,9 @@ const PARTS_OF_BATCH: usize = 4;
 const MOST_SCATTERED: usize = 1 << 10;
 
 pub struct Cluster {
-    keys: Vec<Id>,
+    pub keys: Vec<Id>,
     /// Groups come in the order of their keys, not of their first rows.
-    sorted: bool,
+    pub sorted: bool,
     /// The new column that numbers the groups from 1.
     id: Id,
     /// Gets the `shown` columns of one row of a group that is too large, and raises the error.

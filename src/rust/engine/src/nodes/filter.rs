@@ -146,6 +146,10 @@ impl Node for Filter {
         true
     }
 
+    fn is_row_wise(&self) -> bool {
+        true
+    }
+
     fn run(self: Box<Self>, input: Stream, keep: Arc<Ids>, _: &Context) -> Result<Stream> {
         let Filter { mut predicates, defers_drops } = *self;
         predicates.retain(|predicate| predicate.keys.iter().all(|(keys, _)| keys.is_filled()));

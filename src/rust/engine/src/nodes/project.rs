@@ -77,6 +77,10 @@ impl Node for Project {
         true
     }
 
+    fn is_row_wise(&self) -> bool {
+        true
+    }
+
     fn run(self: Box<Self>, input: Stream, keep: Arc<Ids>, context: &Context) -> Result<Stream> {
         let (expr, budget) = (self.expr.clone(), context.budget.clone());
         let project = move |mut batch: Batch| {

@@ -15,24 +15,29 @@ use crate::spill::sorted_keeping;
 
 #[derive(Clone)]
 pub struct Sort {
-    keys: Vec<(Id, Direction)>,
+    pub keys: Vec<(Id, Direction)>,
     limit: Option<usize>,
     pub threshold: Option<Arc<Threshold>>,
 }
 
 impl Sort {
+    pub fn new(keys: Vec<(Id, Direction)>) -> Self {
+        Sort { keys, limit: None, threshold: None }
+    }
+
     pub fn parse(spec: &Spec) -> Result<Self> {
         let directions = spec.get("descending").flags()?.into_iter().map(Direction::of);
-        Ok(Sort {
-            keys: spec.get("keys").ids()?.into_iter().zip(directions).collect(),
-            limit: None,
-            threshold: None,
-        })
+        Ok(Sort::new(spec.get("keys").ids()?.into_iter().zip(directions).collect()))
+    }
+
+    /// The key that alone can rule rows out of a top-k.
+    fn first_key(&self) -> Option<(Id, Direction)> {
+        self.keys.first().copied().filter(|key| key.1 != Direction::Groups)
     }
 
     /// The first `k` rows in order.
     fn top(&self, mut batch: Batch, k: usize) -> Result<Batch> {
-        if let (true, Some(&(id, direction))) = (batch.rows() > 2 * k, self.keys.first()) {
+        if let (true, Some((id, direction))) = (batch.rows() > 2 * k, self.first_key()) {
             // Only the rows up to the kth value of the first key need sorting.
             let words =
                 SortKey::new(batch.get(id)?.clone(), direction == Direction::Down).words()?;
@@ -93,9 +98,9 @@ impl Node for Sort {
 
     fn hint_limit(&mut self, rows: usize) {
         self.limit = Some(rows).filter(|&rows| rows < 1 << 20 && Path::TopK.taken(true));
-        let first = self.keys.first().zip(self.limit);
+        let first = self.first_key().zip(self.limit);
         self.threshold = first
-            .and_then(|(&(id, direction), k)| Threshold::new(id, direction == Direction::Down, k));
+            .and_then(|((id, direction), k)| Threshold::new(id, direction == Direction::Down, k));
     }
 
     fn run(self: Box<Self>, input: Stream, keep: Arc<Ids>, _: &Context) -> Result<Stream> {

@@ -88,6 +88,10 @@ impl Node for Udf {
         !self.sketch
     }
 
+    fn is_row_wise(&self) -> bool {
+        true
+    }
+
     fn run(self: Box<Self>, input: Stream, keep: Arc<Ids>, context: &Context) -> Result<Stream> {
         let size = context.batch_size();
         // How wide its results are shows only in the first of them, so those are few.

@@ -16,8 +16,27 @@ use crate::nodes::{Project, Udf, Windows};
 use crate::plan::{Plan, Step};
 
 pub fn optimize(plan: &mut Plan) {
+    remove_rows(plan);
+    tune(plan);
+}
+
+fn remove_rows(plan: &mut Plan) {
     sorts::drop_unseen(plan, true);
     filters::push_down(plan);
+}
+
+/// The rules that run on a whole plan before it is cut into stages.
+pub fn rewrite(plan: &mut Plan) {
+    fn fuse(plan: &mut Plan) {
+        windows::fuse(plan);
+        plan.steps.iter_mut().filter_map(|step| step.node.side()).for_each(fuse);
+    }
+    remove_rows(plan);
+    fuse(plan);
+}
+
+/// The rules that run on each stage, once its sources are known.
+pub fn tune(plan: &mut Plan) {
     transfer::add_key_filters(plan);
     trim(plan);
 }

@@ -23,7 +23,7 @@ use crate::spill::{Materialized, Spool, materialize};
 /// such nodes the rows so far are stored, so that a chain of any length fits.
 const MOST_NESTED: usize = 1000;
 
-pub trait Source {
+pub trait Source: Any {
     fn describe(&self, names: &Names) -> String;
 
     /// Read only these columns.
@@ -125,6 +125,11 @@ pub trait Node: Any {
         false
     }
 
+    /// Whether it may run on each run of its input's rows apart, and the results be put end to end.
+    fn is_row_wise(&self) -> bool {
+        false
+    }
+
     /// Whether running it calls the host.
     fn calls_host(&self) -> bool {
         false
@@ -184,6 +189,17 @@ impl Plan {
     /// Moves the plan out, and leaves one that can't run.
     pub fn take(&mut self) -> Plan {
         std::mem::replace(self, Plan::new(Box::new(Taken), self.output.clone()))
+    }
+
+    /// A plan of no steps, with the same output and names.
+    pub fn with_source(&self, source: Box<dyn Source>) -> Plan {
+        Plan { given_names: self.given_names.clone(), ..Plan::new(source, self.output.clone()) }
+    }
+
+    /// Its own source, and then those of its second inputs.
+    pub fn sources(&mut self) -> Vec<&mut Box<dyn Source>> {
+        let sides = self.steps.iter_mut().filter_map(|step| step.node.side());
+        [&mut self.source].into_iter().chain(sides.flat_map(Plan::sources)).collect()
     }
 
     pub fn push(&mut self, node: Box<dyn Node>, makes: Vec<Id>) {

@@ -3,13 +3,14 @@
 //! `ids` are the columns that a source or node makes, and `names` are what the user calls them.
 
 use super::parse;
+use crate::distribute::Shards;
 use crate::error::Result;
 use crate::nodes::{
     Aggregate, Cluster, Filter, GroupTopK, Join, Limit, Longer, NestJoin, Pick, Project, Sort,
     Take, Udf, Union, Unnest, WhileLoop, Wider, Windows,
 };
 use crate::plan::{Node, Source};
-use crate::sources::{ArrowScan, FileScan, Problems, Pulled, Queried, Sequence, TableScan};
+use crate::sources::{ArrowScan, Blocks, FileScan, Problems, Pulled, Queried, Sequence, TableScan};
 use crate::spec::{Entry, Fields, Spec};
 
 /// An entry for a type that has a `parse` function.
@@ -21,11 +22,13 @@ macro_rules! entry {
 
 pub const SOURCES: &[Entry<Box<dyn Source>>] = &[
     entry!("arrow", "op ids names? dataset", ArrowScan),
+    entry!("blocks", "op ids? names? callback likes rows? label", Blocks),
     entry!("cursor", "op ids names? cursor label?", Pulled),
-    entry!("files", "op ids names? dataset", FileScan),
+    entry!("files", "op ids names? dataset share?", FileScan),
     ("host", "op ids names? callback label? request? at_once? types?", host),
     entry!("problems", "op ids names? dataset labels", Problems),
-    entry!("seq", "op ids names? rows", Sequence),
+    entry!("seq", "op ids names? rows from? to?", Sequence),
+    entry!("shards", "op ids names? number? pinned? order? sizes? find?", Shards),
     entry!("table", "op ids names? rows columns", TableScan),
 ];
 

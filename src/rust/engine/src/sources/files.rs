@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::{Piece, Shares};
 use crate::data::{Batch, BatchSize, Id, Ids};
 use crate::error::{Error, Result, spread};
 use crate::exec::{Context, Morsel, Stream};
@@ -28,6 +29,8 @@ pub struct FileScan {
     scan: Scan,
     /// The columns that come from paths, with a row for each file.
     keys: Batch,
+    /// For one task of several, what it reads.
+    share: Option<Vec<Piece>>,
 }
 
 impl FileScan {
@@ -46,11 +49,29 @@ impl FileScan {
             columns,
             filters: Vec::new(),
             limit: usize::MAX,
+            row_groups: 0..usize::MAX,
             size: BatchSize::new(1, 0),
             budget: Budget::default(),
             guessed: dataset.guessed.get(),
         };
-        Ok(FileScan { keys: Batch::new(dataset.files.len(), keys), dataset, scan })
+        let share = spec.get("share").optional(Piece::parse_all)?;
+        for piece in share.iter().flatten() {
+            dataset.files[piece.file].location.check_size(piece.file_bytes)?;
+        }
+        Ok(FileScan { keys: Batch::new(dataset.files.len(), keys), dataset, scan, share })
+    }
+
+    /// The files that the filters leave, to be shared out among tasks.
+    pub fn shares(&self) -> Shares {
+        let columns = (self.scan.columns.len() + 1) as f64 / (self.dataset.columns.len() + 1) as f64;
+        let whole = |at: usize| {
+            let file = &self.dataset.files[at];
+            let (file_bytes, groups) = (file.location.bytes, row_groups(file, &self.scan));
+            let read = groups.map_or(1.0, |(read, all)| columns * read as f64 / all.max(1) as f64);
+            let row_groups = 0..groups.map_or(1, |(_, all)| all);
+            (read > 0.0).then_some((Piece { file: at, file_bytes, row_groups }, read * file_bytes as f64))
+        };
+        Shares(self.wanted_files().into_iter().filter_map(whole).collect())
     }
 
     /// For each file, whether `predicate` may be true in it; `None` if its keys can't tell.
@@ -75,7 +96,11 @@ impl FileScan {
 
     fn wanted_files(&self) -> Vec<usize> {
         let possible: Vec<_> = self.scan.filters.iter().filter_map(|x| self.possible(x)).collect();
-        (0..self.keys.rows()).filter(|&file| possible.iter().all(|flags| flags[file])).collect()
+        let files = match &self.share {
+            Some(share) => share.iter().map(|piece| piece.file).collect(),
+            None => Vec::from_iter(0..self.keys.rows()),
+        };
+        files.into_iter().filter(|&file| possible.iter().all(|flags| flags[file])).collect()
     }
 
     fn count_skipped(&self, wanted: &[usize]) {
@@ -222,7 +247,7 @@ impl Source for FileScan {
     fn open(self: Box<Self>, context: &Context) -> Result<Stream> {
         let (wanted, empty) = (self.wanted_files(), Arc::new(self.empty()));
         self.count_skipped(&wanted);
-        let FileScan { dataset, scan, keys } = *self;
+        let FileScan { dataset, scan, keys, share } = *self;
         let scan =
             Arc::new(Scan { size: context.batch_size(), budget: context.budget.clone(), ..scan });
         let bytes: u64 = dataset.files.iter().map(|file| file.location.bytes).sum();
@@ -248,7 +273,11 @@ impl Source for FileScan {
                 unread: unread.clone(),
                 least_effort,
             });
-            let parts = file.location.decoding(|| file.reader.clone()?.parts(scan.clone()));
+            let own = share.iter().flatten().find(|piece| piece.file == at).map(|piece| {
+                Arc::new(Scan { row_groups: piece.row_groups.clone(), ..Scan::clone(&scan) })
+            });
+            let own = own.unwrap_or_else(|| scan.clone());
+            let parts = file.location.decoding(|| file.reader.clone()?.parts(own));
             spread(parts).map(move |part| read.clone().morsel(part.flatten()))
         });
         let mut parts = ahead(parts, downloads);

@@ -1,11 +1,13 @@
 //! Where the rows of a plan come from, one source a file.
 
 mod arrow;
+mod blocks;
 mod files;
 mod problems;
 mod pulled;
 mod queried;
 mod sequence;
+mod shares;
 mod table;
 
 pub use arrow::ArrowScan;
@@ -15,3 +17,5 @@ pub use pulled::Pulled;
 pub use queried::Queried;
 pub use sequence::Sequence;
 pub use table::TableScan;
+pub use blocks::Blocks;
+pub use shares::{Piece, Shares};

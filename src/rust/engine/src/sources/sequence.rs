@@ -9,14 +9,18 @@ use crate::spec::Spec;
 
 pub struct Sequence {
     rows: usize,
+    /// For one task of several, the rows of those before it.
+    before: usize,
     integers: bool,
     id: Option<Id>,
 }
 
 impl Sequence {
     pub fn parse(spec: &Spec) -> Result<Self> {
-        let rows = spec.get("rows").count()?;
-        Ok(Sequence { rows, integers: rows <= i32::MAX as usize, id: Some(spec.get("ids").id()?) })
+        let all = spec.get("rows").count()?;
+        let before = spec.get("from").optional(Spec::count)?.unwrap_or(0);
+        let rows = spec.get("to").optional(Spec::count)?.unwrap_or(all) - before;
+        Ok(Sequence { rows, before, integers: all <= i32::MAX as usize, id: Some(spec.get("ids").id()?) })
     }
 }
 
@@ -40,6 +44,7 @@ impl Source for Sequence {
     fn open(self: Box<Self>, context: &Context) -> Result<Stream> {
         Ok(Stream::generate(context, self.rows, size_of::<f64>(), move |range| {
             let rows = range.len();
+            let range = self.before + range.start..self.before + range.end;
             let column = || match self.integers {
                 true => Column::Integer(range.map(|row| row as i32 + 1).collect()),
                 false => Column::Double(range.map(|row| row as f64 + 1.0).collect()),

@@ -38,6 +38,11 @@ pub trait Mergeable: Any + Send + Sync {
 
     fn finish(&self, states: &[Column]) -> Result<Column>;
 
+    /// Whether it needs more of the rows' order than which state has the first of them.
+    fn follows_order(&self) -> bool {
+        false
+    }
+
     /// The value of each group, from all its rows.
     fn of(&self, args: &[Column], groups: &Groups) -> Result<Column> {
         self.finish(&self.partial(args, groups)?)
@@ -92,6 +97,10 @@ pub struct Selection {
 type Choose = dyn Fn(usize, usize) -> (Range<usize>, GroupKernel) + Send + Sync;
 
 impl Summary {
+    pub fn first() -> Self {
+        Summary::Mergeable(Box::new(pick::End { last: false, na_rm: false }))
+    }
+
     fn mergeable(summary: impl Mergeable + 'static) -> Result<Self> {
         Ok(Summary::Mergeable(Box::new(summary)))
     }

@@ -38,9 +38,9 @@ fn nth(options: &Spec) -> Result<Summary> {
 
 /// The state is the value. With `na_rm` it is missing until a value is found, so states merge
 /// just as rows do.
-struct End {
-    last: bool,
-    na_rm: bool,
+pub(super) struct End {
+    pub last: bool,
+    pub na_rm: bool,
 }
 
 impl Mergeable for End {
@@ -64,5 +64,9 @@ impl Mergeable for End {
 
     fn finish(&self, states: &[Column]) -> Result<Column> {
         Ok(states[0].clone())
+    }
+
+    fn follows_order(&self) -> bool {
+        self.last || self.na_rm
     }
 }

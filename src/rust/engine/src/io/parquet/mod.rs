@@ -130,7 +130,8 @@ impl ParquetFile {
         let sizes = self.groups().iter().map(|group| (group.num_rows() as usize).min(scan.limit));
         let wanted =
             |&(group, rows): &(usize, usize)| rows > 0 && possible.iter().all(|flags| flags[group]);
-        sizes.enumerate().filter(wanted).collect()
+        let own = sizes.enumerate().filter(|(group, _)| scan.row_groups.contains(group));
+        own.filter(wanted).collect()
     }
 
     fn projection(&self, positions: impl IntoIterator<Item = usize>) -> ProjectionMask {

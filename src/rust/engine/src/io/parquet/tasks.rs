@@ -117,6 +117,7 @@ fn in_stripes(
         let (stripe, later) = rest.split_at(fitting.count().max(1));
         rest = later;
         let scan = Scan {
+            row_groups: scan.row_groups.clone(),
             columns: stripe.to_vec(),
             names: scan.names.clone(),
             filters: Vec::new(),

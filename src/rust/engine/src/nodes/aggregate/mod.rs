@@ -1,12 +1,14 @@
 //! Hash aggregation: a row for each group, in the order of first appearance or of the keys.
 
 mod large;
+mod phases;
 mod states;
 
 use std::sync::Arc;
 
 pub(super) use large::{of_large_group, present};
 
+use self::phases::Phase;
 use super::Threshold;
 use crate::data::{Batch, Id, Ids};
 use crate::error::{Error, Result};
@@ -21,6 +23,7 @@ use crate::spec::Spec;
 use crate::spill::{Materialized, ROW, Spool, by_key, materialize, numbered};
 use crate::task::{self, par_map, threads};
 
+#[derive(Clone)]
 struct Call {
     id: Id,
     name: String,
@@ -37,16 +40,19 @@ impl Call {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Aggregate {
-    keys: Vec<Id>,
-    sorted: bool,
+    pub keys: Vec<Id>,
+    pub sorted: bool,
+    /// Columns of which each group keeps the value in its first row.
+    carried: Vec<Id>,
+    phase: Phase,
     calls: Vec<Call>,
     memo: Memo,
     /// Of a top-k that comes next.
     pub threshold: Option<Arc<Threshold>>,
     /// One group may decide the type of every group's result, as when a sum of integers overflows.
-    widens: bool,
+    pub widens: bool,
     /// A filter has moved ahead of it, so that having no rows is no cause for a warning.
     filtered: bool,
 }
@@ -71,13 +77,33 @@ impl Aggregate {
         })
     }
 
+    pub fn distinct(keys: Vec<Id>) -> Self {
+        Aggregate { keys, ..Aggregate::default() }
+    }
+
+    /// Without keys. Each call has its id, name and arguments.
+    pub(super) fn of_calls(calls: Vec<(Id, String, Vec<Id>, Arc<Summary>)>) -> Self {
+        let calls = calls.into_iter().map(|(id, name, args, summary)| Call { id, name, args, summary });
+        Aggregate { calls: calls.collect(), ..Aggregate::default() }
+    }
+
+    pub fn makes(&self) -> Vec<Id> {
+        self.calls.iter().map(|call| call.id).collect()
+    }
+
+    fn reads(&self) -> Ids {
+        let args = self.calls.iter().flat_map(|call| &call.args);
+        args.chain(&self.keys).chain(&self.carried).copied().collect()
+    }
+
     fn is_mergeable(&self) -> bool {
         self.calls.iter().all(|call| matches!(*call.summary, Summary::Mergeable(_)))
     }
 
-    /// The keys and, once rows have gone to disk, their numbers.
+    /// The keys, the carried columns and, once rows have gone to disk, their numbers.
     fn labels(&self, batch: &Batch) -> Result<Batch> {
-        let ids: Vec<_> = self.keys.iter().copied().chain(batch.find(ROW).map(|_| ROW)).collect();
+        let ids = self.keys.iter().chain(&self.carried).copied();
+        let ids: Vec<_> = ids.chain(batch.find(ROW).map(|_| ROW)).collect();
         batch.relabel(&ids, ids.iter().copied())
     }
 
@@ -164,12 +190,13 @@ impl Aggregate {
 
 impl Node for Aggregate {
     fn describe(&self, names: &Names) -> String {
+        let phase = self.phase.word();
         if self.calls.is_empty() {
-            return format!("distinct {}", names.list(&self.keys));
+            return format!("{phase}distinct {}", names.list(&self.keys));
         }
         let calls: Vec<_> =
             self.calls.iter().map(|call| names.call(&call.name, &call.args)).collect();
-        format!("aggregate {}{}", calls.join(", "), names.by(&self.keys))
+        format!("{phase}aggregate {}{}", calls.join(", "), names.by(&self.keys))
     }
 
     fn name_columns(&self, names: &mut Names) {
@@ -179,9 +206,10 @@ impl Node for Aggregate {
     }
 
     fn prune(&mut self, needed: &mut Ids) -> bool {
-        self.calls.retain(|call| needed.contains(&call.id));
-        *needed =
-            self.calls.iter().flat_map(|call| &call.args).chain(&self.keys).copied().collect();
+        if self.phase == Phase::Whole {
+            self.calls.retain(|call| needed.contains(&call.id));
+        }
+        *needed = if self.phase == Phase::Final { self.state_columns() } else { self.reads() };
         true
     }
 

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::Aggregate;
+use super::{Aggregate, Phase};
 use crate::data::{Batch, Column, Id};
 use crate::error::Result;
 use crate::exec::{Context, Morsel, Stream};
@@ -19,7 +19,7 @@ use crate::task::par_map;
 const FIRST_STATE: Id = 1 << 30;
 const FIELDS: Id = 16;
 
-fn state_ids(call: usize) -> std::ops::Range<Id> {
+pub(super) fn state_ids(call: usize) -> std::ops::Range<Id> {
     let start = FIRST_STATE + call as Id * FIELDS;
     start..start + FIELDS
 }
@@ -63,6 +63,9 @@ impl Reducer for Aggregate {
 
 impl Aggregate {
     fn finish(&self, reduced: Batch) -> Result<Batch> {
+        if self.phase == Phase::Partial {
+            return Ok(reduced);
+        }
         let values = par_map(self.calls.iter().enumerate(), |(at, call)| {
             Ok((call.id, call.mergeable()?.finish(&state(&reduced, at))?))
         })?;
@@ -70,7 +73,10 @@ impl Aggregate {
     }
 
     fn finish_parts(&self, parts: Vec<Part>) -> Result<Batch> {
-        if parts[0].is_raw() && self.chunks(&parts)?.len() == 1 {
+        if self.phase == Phase::Partial && parts[0].batch().rows() == 0 {
+            return Ok(parts[0].batch().clone().retain(&self.reads()));
+        }
+        if self.phase != Phase::Partial && parts[0].is_raw() && self.chunks(&parts)?.len() == 1 {
             let all = Batch::concat(&Part::batches(&parts))?;
             drop(parts);
             return self.of_all_rows(&all);
@@ -95,7 +101,10 @@ impl Aggregate {
 
     pub(super) fn of_states(self: Arc<Self>, input: Stream) -> Result<Stream> {
         let (context, this) = (input.context().clone(), self.clone());
-        let mut input = input.results(move |batch| this.start(batch));
+        let mut input = input.results(move |batch| match this.phase {
+            Phase::Final if batch.rows() > 0 => this.merge(vec![batch]).map(Part::Reduced),
+            _ => this.start(batch),
+        });
         let (mut partial, mut empty) = (PartialAggregation::new(&self, &context), None);
         while let Some(part) = input.next().transpose()? {
             if part.batch().rows() == 0 {

@@ -206,6 +206,10 @@ impl Node for WhileLoop {
         true
     }
 
+    fn is_row_wise(&self) -> bool {
+        true
+    }
+
     fn run(self: Box<Self>, input: Stream, keep: Arc<Ids>, context: &Context) -> Result<Stream> {
         // Even one row may loop for ever. Each morsel counts as a full one, so that the pool runs
         // it and the driver stays free to be interrupted.

@@ -47,6 +47,9 @@ pub struct Constraints {
     violations: Vec<Violation>,
     /// Filters have moved ahead of the join, so its rows are not numbered as the user's are.
     pub renumbered: bool,
+    /// It joins one partition of several. Each half of a many-to-many relationship is then reported
+    /// as it is found, with 0 for the other table's row, since that may be in another partition.
+    pub is_partial: bool,
     /// Gets a violation's name, and the numbers of the rows at fault.
     report: Option<Rc<dyn Callback>>,
     /// How many rows of `x` have passed, and a bit for each row of `y` that they have matched.
@@ -80,6 +83,15 @@ impl Constraints {
         violations.iter().any(|violation| self.violations.contains(violation))
     }
 
+    /// Whether it must see all the matches of a row of `y` in order to raise an error.
+    pub fn follows_y(&self) -> bool {
+        self.reads_marks() || self.watches(&[Violation::YMultiple])
+    }
+
+    pub fn warns_of_repeats(&self) -> bool {
+        self.watches(&[Violation::ManyToMany])
+    }
+
     pub fn forbids_unmatched(&self) -> bool {
         self.watches(&[Violation::XUnmatched])
     }
@@ -105,27 +117,30 @@ impl Constraints {
 
     /// Does nothing if the violation is allowed, or has no rows. Rows count from 0.
     fn raise(&mut self, violation: Violation, rows: impl IntoIterator<Item = usize>) -> Result<()> {
-        let (Some(report), true) = (&self.report, self.watches(&[violation])) else {
-            return Ok(());
-        };
         let rows = rows.into_iter().take(REPORTED_ROWS);
         let rows = rows.map(|row| if self.renumbered { NA_REAL } else { row as f64 + 1.0 });
-        let rows = Column::Double(rows.collect());
-        let count = rows.rows();
-        if count > 0 {
-            let name = VIOLATIONS.iter().find(|known| known.1 == violation).map(|known| known.0);
-            let name = Column::Text(Text::from_iter([name])).broadcast(count);
-            report.call(Some(Batch::positional(count, vec![name, rows])))?;
+        if self.watches(&[violation]) && self.tell(violation, rows.collect())? {
             self.violations.retain(|&other| other != violation);
         }
         Ok(())
     }
 
+    /// Says whether there was anything to tell.
+    fn tell(&self, violation: Violation, rows: Vec<f64>) -> Result<bool> {
+        let count = rows.len();
+        let Some(report) = self.report.as_ref().filter(|_| count > 0) else { return Ok(false) };
+        let name = VIOLATIONS.iter().find(|known| known.1 == violation).map(|known| known.0);
+        let name = Column::Text(Text::from_iter([name])).broadcast(count);
+        report.call(Some(Batch::positional(count, vec![name, Column::Double(rows.into())])))?;
+        Ok(true)
+    }
+
     /// Looks at `y` alone. If it is `single`, no row of `x` can have several matches.
     pub fn start(&mut self, build_side: &BuildSide, single: bool) -> Result<()> {
         if single {
-            self.violations.retain(|violation| {
-                !matches!(violation, Violation::XMultiple | Violation::ManyToMany)
+            self.violations.retain(|&violation| match violation {
+                Violation::ManyToMany => self.is_partial,
+                other => other != Violation::XMultiple,
             });
         }
         let (Some(groups), true) = (build_side.groups(), self.forbids_repeats()) else {
@@ -197,6 +212,14 @@ impl Constraints {
         several: Option<usize>,
         repeat: Option<(usize, usize)>,
     ) -> Result<()> {
+        if self.is_partial && self.warns_of_repeats() {
+            if several.is_some() && self.x_multiple.is_none() {
+                self.tell(Violation::ManyToMany, vec![NA_REAL, 0.0])?;
+            }
+            if repeat.is_some() && self.y_multiple.is_none() {
+                self.tell(Violation::ManyToMany, vec![0.0, NA_REAL])?;
+            }
+        }
         self.x_multiple = self.x_multiple.or(several);
         self.y_multiple = self.y_multiple.or(repeat.map(|(_, y)| y));
         let mut found = [
@@ -210,7 +233,7 @@ impl Constraints {
             .flatten()
             .try_for_each(|(_, violation, row)| self.raise(violation, [row]))?;
         match (self.x_multiple, self.y_multiple) {
-            (Some(x), Some(y)) => self.raise(Violation::ManyToMany, [x, y]),
+            (Some(x), Some(y)) if !self.is_partial => self.raise(Violation::ManyToMany, [x, y]),
             _ => Ok(()),
         }
     }

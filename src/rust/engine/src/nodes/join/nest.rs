@@ -15,7 +15,7 @@ use crate::spill::{ROW, numbered};
 
 pub struct NestJoin {
     /// A left join. Its new columns go to the host, and no further.
-    join: Join,
+    pub join: Join,
     id: Id,
     /// Gets that join's rows for some rows of `x`: which of those each is for, and the new columns.
     nest: Rc<dyn Callback>,

@@ -93,6 +93,11 @@ impl Join {
         Ok(predicates)
     }
 
+    /// The columns of `x` and of `y` by which both tables can be partitioned.
+    pub fn key_pairs(&self) -> Vec<(Id, Id)> {
+        self.keys().map(|key| (key.x, key.y)).collect()
+    }
+
     fn keys(&self) -> impl Iterator<Item = &Condition> {
         separable(&self.rules.conditions)
     }
@@ -183,7 +188,7 @@ impl Node for Join {
             });
         }
         if !keeps.y {
-            let keys = self.keys().map(|key| (key.x, key.y)).collect();
+            let keys = self.key_pairs();
             let whole_groups =
                 !pairs_are_apart || !matches!(multiple, Multiple::All | Multiple::Exists);
             routes.push(Route { whole_groups, ..Route::equal(true, keys, Effect::Partial) });

@@ -232,6 +232,11 @@ impl Node for GroupTopK {
         vec![Route { effect: Effect::Exact, ..Route::by_keys(&self.keys) }]
     }
 
+    /// Each run gives more candidates than it need, which does no harm.
+    fn is_row_wise(&self) -> bool {
+        true
+    }
+
     fn run(self: Box<Self>, input: Stream, keep: Arc<Ids>, context: &Context) -> Result<Stream> {
         let (this, driver) = (Arc::<GroupTopK>::from(self), context.clone());
         let alone = this.clone();

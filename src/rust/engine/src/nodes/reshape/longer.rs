@@ -90,6 +90,10 @@ impl Node for Longer {
         true
     }
 
+    fn is_row_wise(&self) -> bool {
+        true
+    }
+
     fn run(self: Box<Self>, input: Stream, keep: Arc<Ids>, context: &Context) -> Result<Stream> {
         let (this, size) = (Arc::<Longer>::from(self), context.batch_size());
         let cut = move |batch: Batch| {

@@ -62,6 +62,10 @@ impl Node for Pick {
         true
     }
 
+    fn is_row_wise(&self) -> bool {
+        true
+    }
+
     fn run(self: Box<Self>, input: Stream, keep: Arc<Ids>, context: &Context) -> Result<Stream> {
         let (ids, size) = (Arc::<[Id]>::from(self.ids.as_slice()), context.batch_size());
         let choose = move |batch: Result<Batch>| {

@@ -78,6 +78,10 @@ impl Node for Unnest {
         vec![Route::unchanged(if self.keep_empty { Effect::Same } else { Effect::Exact })]
     }
 
+    fn is_row_wise(&self) -> bool {
+        true
+    }
+
     fn run(self: Box<Self>, input: Stream, keep: Arc<Ids>, _: &Context) -> Result<Stream> {
         let this = Arc::<Unnest>::from(self);
         let (judge, kept) = (this.clone(), keep.clone());

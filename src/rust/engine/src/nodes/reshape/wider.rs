@@ -110,6 +110,11 @@ impl Node for Wider {
         true
     }
 
+    /// Its input has whole groups.
+    fn is_row_wise(&self) -> bool {
+        true
+    }
+
     fn run(self: Box<Self>, input: Stream, keep: Arc<Ids>, context: &Context) -> Result<Stream> {
         let (this, size) = (Arc::<Wider>::from(self), context.batch_size());
         let cut = move |batch: Batch| {

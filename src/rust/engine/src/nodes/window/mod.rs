@@ -1,6 +1,7 @@
 //! Adds columns whose value in a row depends on the other rows of its group.
 
 mod large;
+mod partitions;
 
 use std::sync::Arc;
 

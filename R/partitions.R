@@ -1,0 +1,264 @@
+# Has R code that treats each group or row of a table apart run where the rows are. On Spark that is
+# once for each partition, and otherwise once for the whole table.
+#
+# *Pieces* say what must stay together: the groups of a `scope`, or runs of so many `rows`. A
+# partition is a run of whole pieces, so the results of the partitions are in order end to end.
+
+# Verbs whose binder may run on each partition, once it calls `may_spread()`. Those that are `TRUE`
+# leave the rows in their order, and the others give them piece by piece.
+piecewise_verbs <- c(
+  c(mutate = TRUE, transmute = TRUE, filter = TRUE),
+  rep_named(c("summarise", "reframe", "slice", "slice_rank", "group_modify", "do"), FALSE),
+  rep_named(c("apply", "apply_rows", "score", "unnest"), FALSE)
+)
+
+# Says that R is about to work on these pieces. On Spark, the verb starts again in each partition.
+may_spread <- function(scope, rows = NULL) {
+  spread <- scope$frame$run$spread
+  if (!is.null(spread)) {
+    spread(scope, rows)
+  }
+}
+
+# Says that the result depends on rows that a partition does not have, so the driver must do it.
+need_whole_table <- function() {
+  if (!is.null(the$partition)) {
+    mill_abort("A partition needs the whole table.", "partition", call = NULL)
+  }
+}
+
+# `bind()` binds a step of one live frame on the driver.
+bind_on_spark <- function(step, frame, bind) {
+  run <- frame$run
+  is_fit <- step$verb %in% names(piecewise_verbs) && length(step$inputs) == 1
+  spread <- function(scope, rows) {
+    if (!may_have_empty_groups(frame) && can_spread(frame) && is_self_contained(step)) {
+      invokeRestart("mill_spread", scope, rows)
+    }
+  }
+  outer <- run$spread
+  on.exit(run$spread <- outer)
+  run$spread <- if (is_fit) spread
+  withRestarts(bind(), mill_spread = function(scope, rows) {
+    run$spread <- NULL
+    tryCatch(spread_step(step, frame, scope, rows), millrace_partition_error = \(cnd) bind())
+  })
+}
+
+# Whether a step's code neither follows nor changes anything outside a group.
+is_self_contained <- function(step) {
+  if (step$verb %in% lazy_verbs) {
+    return(TRUE)
+  }
+  taken <- snapshot(step$args)
+  names <- sub(".*::", "", taken$packaged)
+  !taken$assigns && !any(grepl(paste0("^cur_group_(id|rows)$|", random_names), names, perl = TRUE))
+}
+
+spread_step <- function(step, frame, scope, rows) {
+  args <- step$args
+  is_grouped_by <- length(scope$by) > 0 && !frame$rowwise
+  if (is_grouped_by && !scope$sorted) {
+    args$by <- by_names(scope)
+  }
+  if (scope$summarising && is_grouped_by) {
+    frame$ids <- frame$ids[names(frame$ids) %in% c(scope$by, columns_named(args$quos, scope))]
+  }
+  pieces <- if (is_grouped_by) scope_by(frame, scope$by) else new_scope(set_groups(frame))
+  pieces$sorted <- scope$sorted
+  pieces$frame[shape_fields] <- frame[shape_fields]
+  is_lazy <- step$verb %in% lazy_verbs
+  work <- step_work(step$verb, args, step$call, step$memo, is_exact = !is_lazy)
+  most <- frame$run$most_rows %||% Inf
+  with_mill_errors(
+    bind_partitions(pieces, work, rows, piecewise_verbs[[step$verb]], most, is_lazy),
+    step$call
+  )
+}
+
+# The selection of a scope's keys, for a verb's `.by`.
+by_names <- function(scope) {
+  new_quosure(call2(tidyselect::all_of, scope$by), baseenv())
+}
+
+# The columns that some expressions may read.
+columns_named <- function(quos, scope) {
+  code <- as.call(c(quote(list), unname(quos)))
+  names <- c(all.names(code), names_in_strings(code))
+  reads_any <- snapshot(quos)$is_opaque ||
+    any(names %in% c(code_readers, reflective_names, ".data", "cur_data", "cur_data_all")) ||
+    any(vapply(quos, selects_columns, NA, scope))
+  if (reads_any) names(scope$frame$ids) else names
+}
+
+# A function that binds a verb. Random numbers that are to be `exact` must be drawn in one place.
+step_work <- function(verb, args, call, memo, is_exact) {
+  list(verb, args, call, memo, is_exact)
+  function(frame) {
+    step <- new_step(frame$con, verb, args, call = call, in_memory = FALSE)
+    env_bind(step, tables = 1L, memo = memo)
+    if (!is_exact) {
+      return(call_binder(step, list(frame)))
+    }
+    stream <- side_stream(0, on_draw = need_whole_table)
+    frame$run$whole <- TRUE
+    with_stream(stream, {
+      result <- call_binder(step, list(frame))
+      result$held <- if (piecewise_verbs[[verb]]) frame$held
+      materialise(result)
+    })
+  }
+}
+
+# The `frame` of a scope with what places its pieces: the `goal` of its last stage, and any column
+# `by` that has each row's partition, of so many `pieces` each.
+piece_layout <- function(scope, rows, in_order) {
+  frame <- scope$frame
+  is_by_groups <- length(scope$keys) > 0
+  if (!is_by_groups && is.null(rows)) {
+    return(list(frame = frame, goal = if (in_order) "ranges" else "anywhere"))
+  }
+  frame <- if (is_by_groups || !is.na(frame$rows)) reusable(frame) else stored(frame)
+  counted <- set_groups(frame)
+  if (is_by_groups) {
+    keys <- set_names(scope$keys, seq_along(scope$keys))
+    groups <- env_clone(scope)
+    env_bind(groups, frame = frame, by_ids = keys)
+    counted <- stored(summarise_irs(groups, list()))
+  }
+  size <- min(rows %||% 1, max(counted$rows, 1))
+  pieces <- max(1, ceiling(counted$rows / size / frame$con$spark$partitions))
+  number <- ir_math("ceiling", ir_math("/", ir_position(), pieces * size))
+  added <- add_hidden(counted, list(partition = number))
+  if (is_by_groups) {
+    sides <- new_sides(list(frame, added$frame), list(keys, counted$ids))
+    joined <- plan_join(sides, "find each group's partition", join_keeps$left, added$ids)
+    added <- list(frame = add_second_input(joined$x, joined$y, joined$spec, joined$types))
+    added$ids <- joined$spec$ids
+  }
+  list(frame = added$frame, goal = "by", by = added$ids, pieces = pieces)
+}
+
+# The shards of `work` on each partition of a scope's pieces. See `run_partition()` for its fields.
+run_partitions <- function(scope, work, rows = NULL, in_order = TRUE, keeps_order = FALSE) {
+  frame <- scope$frame <- settle(scope$frame)
+  layout <- piece_layout(scope, rows, in_order)
+  ids <- unique(unname(frame$ids))
+  plan <- whole_plan(layout$frame, ids)
+  stage <- last_stage(plan, layout$frame, layout$goal, layout$by, work$spreads)
+  frame[c("node", "source", "stored", "con", "run", "others", "held")] <- NULL
+  order <- if (keeps_order) stage$order else integer()
+  work <- c(work, list(frame = frame, ids = ids, order = length(order), pieces = layout$pieces))
+  c(run_stage(stage, isTRUE(work$lasting), work), list(order = order))
+}
+
+# A frame with the same columns and no rows, on the driver.
+without_rows <- function(frame) {
+  ids <- unique(unname(c(frame$ids, frame$held)))
+  set_table(frame, ids, store_columns(lapply(id_types(frame, ids), empty_column)), 0L)
+}
+
+# A list of the values of `fn(frame)`, for partitions of a scope's frame. Unless the work is `heavy`,
+# few rows stay on the driver.
+map_partitions <- function(scope, fn, rows = NULL, heavy = TRUE, in_order = TRUE) {
+  frame <- scope$frame
+  is_local <- may_have_empty_groups(frame) || !can_spread(frame) || (!heavy && !is_remote(frame))
+  if (is_local) {
+    return(list(fn(frame)))
+  }
+  work <- list(fn = fn, binds = FALSE, spreads = heavy, most = Inf)
+  run_partitions(scope, work, rows, in_order)$values %||% list(fn(without_rows(settle(frame))))
+}
+
+# The frame that `fn(frame)` gives, on Spark. With `keeps_order`, rows keep their places. Only the
+# first `most` are wanted. Unless the columns may `vary`, each partition must give the same.
+bind_partitions <- function(scope, fn, rows = NULL, keeps_order = FALSE, most = Inf, vary = TRUE) {
+  frame <- scope$frame
+  work <- list(fn = fn, binds = TRUE, spreads = TRUE, most = most)
+  shards <- run_partitions(scope, work, rows, !keeps_order, keeps_order)
+  shapes <- compact(shards$shapes)
+  if (length(shapes) == 0) {
+    return(fn(without_rows(settle(frame))))
+  }
+  shape <- shapes[[1]]
+  types <- lapply(shapes, .subset2, "types")
+  if (length(unique(shapes)) > 1) {
+    shape$cells <- NULL
+    shape$types <- if (vary) common_types(types) else alike_types(types)
+    shards$conform <- list(from = types, to = shape$types)
+  }
+  shards[c("shapes", "values")] <- NULL
+  count <- if (is.finite(most)) NA else sum(shards$rows)
+  result <- new_frame(shards_source(shards), shape$types, frame$con, count, frame$run)
+  result[c(shape_fields, "cells")] <- shape[c(shape_fields, "cells")]
+  result
+}
+
+# As `add(frame)`, which adds one column whose type only its values tell. It also reads `args`.
+add_in_partitions <- function(frame, args, add) {
+  ids <- unique(unname(c(frame$ids, frame$held, args)))
+  frame$held <- c(frame$held, args)
+  frame <- settle(frame, ids)
+  id <- next_ids(frame)
+  bare <- set_groups(frame)
+  bare$ids <- set_names(ids, ids)
+  with_new <- function(frame) {
+    frame <- add(frame)
+    frame$ids <- c(frame$ids, new = frame$last_id)
+    frame
+  }
+  result <- bind_partitions(new_scope(bare), with_new, keeps_order = TRUE)
+  frame <- add_types(frame, column_types(result, "new"))
+  if (result$source$op != "shards") {
+    result <- materialise(result)
+    return(set_table(frame, c(ids, id), stored_columns(result, result$ids), 0L))
+  }
+  set_source(frame, c(result$source[c("op", "find")], list(ids = c(ids, id))), result$rows)
+}
+
+# All that a frame has besides its rows, with its columns numbered from 1.
+frame_shape <- function(frame) {
+  cells <- set_names(as.list(frame$cells)[as.character(frame$ids)], seq_along(frame$ids))
+  shape <- set_names(frame[shape_fields], shape_fields)
+  c(shape, list(types = column_types(frame), cells = compact(cells)))
+}
+
+# As `common_types()`, but the driver is left to find out what is wrong if there are none.
+alike_types <- function(types) {
+  redo <- \(cnd = NULL) mill_abort("The partitions have unlike columns.", "partition", call = NULL)
+  if (length(unique(lapply(types, names))) > 1) {
+    redo()
+  }
+  withCallingHandlers(common_types(types), error = redo)
+}
+
+# The columns of all partitions, in the types that combining them would give.
+common_types <- function(types) {
+  names <- unique(unlist(lapply(types, names)))
+  lapply(set_names(names[order(names == ".error")]), function(name) {
+    own <- unique(compact(lapply(types, \(x) x[[name]])))
+    # Whether such a column is all `NA` shows when it is read.
+    is_blank <- vapply(own, identical, NA, logical())
+    own <- if (all(is_blank)) own else own[!is_blank]
+    if (length(own) == 1) {
+      return(own[[1]])
+    }
+    type <- type_of(combine_tables(lapply(own, \(x) new_tibble(set_names(list(x), name), 0L)))[[1]])
+    if (any(vapply(own, has_row_names, NA))) with_own_names(type) else type
+  })
+}
+
+# The rows of a block that has the types of its own partition, in those of the whole table.
+conformed_batch <- function(line, conform) {
+  from <- conform$from[[as.character(line_header(line)$part)]]
+  batch <- line_batch(line, exported = TRUE)
+  own <- seq_along(from)
+  data <- import_batch(list(rows = batch$rows, columns = batch$columns[own]), from)
+  column <- function(type, name) {
+    x <- if (batch$rows > 0) data[[name]]
+    cast <- if (is.null(x)) vec_init(type, batch$rows) else conform_column(x, type, name, TRUE)
+    engine_column(if (has_row_names(x)) vec_set_names(cast, vec_names(x)) else cast, type)
+  }
+  columns <- unname(Map(column, conform$to, names(conform$to)))
+  list(rows = batch$rows, columns = c(columns, batch$columns[setdiff(seq_along(batch$columns), own)]))
+}
