@@ -20,9 +20,9 @@ test-r: install-dev
 test-valgrind: install-dev
 	$(RUN) tools/valgrind
 
-# On a real Spark cluster of two executors, on this machine.
+# On a real Spark cluster of two executors, on this machine. FILTER=failures is the short form.
 test-cluster: install-dev
-	$(RUN) tools/with-spark Rscript tools/test-cluster.R
+	$(RUN) tools/with-spark Rscript tools/test-cluster.R $(FILTER)
 
 install:
 	$(RUN) R CMD INSTALL --preclean --no-docs .

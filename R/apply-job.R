@@ -123,7 +123,7 @@ piece_caller <- function(job) {
 # A function that returns the result of each chunk from `read()` in turn, and then `NULL`.
 job_results <- function(job, read, run, con) {
   bytes <- 0
-  read <- map_reader(numbered_reader(read, job$seed, run$pieces_before), function(chunk) {
+  read <- map_reader(numbered_reader(read, job$seed, run$pieces_before, run$partition), function(chunk) {
     bytes <<- bytes + 8 * prod(dim(chunk$data))
     chunk
   })
@@ -162,13 +162,13 @@ job_results <- function(job, read, run, con) {
 
 # Gives the pieces of each chunk their `numbers`, and with a `seed` their random number streams.
 # A partition knows how many pieces come `before` it, unless they are batches.
-numbered_reader <- function(read, seed, before = NULL) {
+numbered_reader <- function(read, seed, before = NULL, partition = NULL) {
   count <- before %||% 0
   stream <- if (!is.null(seed)) first_stream(seed)
   for (i in seq_len(if (is.null(seed)) 0 else count)) {
     stream <- parallel::nextRNGStream(stream)
   }
-  for (i in seq_len(if (is.null(seed) || !is.null(before)) 0 else the$partition %||% 0)) {
+  for (i in seq_len(if (is.null(seed) || !is.null(before)) 0 else partition %||% 0)) {
     stream <- parallel::nextRNGSubStream(stream)
   }
   map_reader(read, function(chunk) {

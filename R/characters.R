@@ -102,7 +102,7 @@ require_known_encoding <- function(.call) {
   }
   reason <- "the locale has no encoding for its text"
   frame <- .call$scope$frame
-  only_files <- !any(plan_ops(frame) %in% c("table", "host", "cursor", "udf", "pick"))
+  only_files <- !any(plan_ops(frame) %in% c("table", "shards", "host", "cursor", "udf", "pick"))
   is_unknown <- function(text) is.character(text) && anyNA(iconv(text[!is.na(text)], "", "UTF-8"))
   for (x in .call$args) {
     if (is_unknown(if (is_constant(x)) x$value else levels(x$type))) {

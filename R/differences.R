@@ -60,6 +60,7 @@
 #' * A join on a logical key that is all `NA` works even if no row is left, where dplyr fails.
 #' * After an outer join, a missing value from a native `quantile()` has no name, where dplyr's
 #'   keeps its `"50%"`.
+#' * On Spark, a [mill_udf()] that draws random numbers has a stream for each partition.
 #' * Where arithmetic combines `NA` with `NaN`, either may result, as in R itself.
 #'
 #' @section Limits:

@@ -20,11 +20,15 @@ local_group_context <- function(scope, at, columns, frame = caller_env()) {
   values <- function(names) mget(names, columns)
   mask <- list(
     get_current_group_size = function() sizes[[at$.mill_group]],
-    get_current_group_id = function() at$.mill_group + (scope$groups_before %||% 0L),
+    get_current_group_id = function() {
+      need_whole_table(scope$frame)
+      at$.mill_group + (scope$groups_before %||% 0L)
+    },
     current_key = function() {
       if (groups$empty) groups$keys else vec_slice(groups$keys, at$.mill_group)
     },
     current_rows = function() {
+      need_whole_table(scope$frame)
       rows <- groups$rows[[at$.mill_group]] %||% seq_len(scope$size)
       if (is.null(scope$row_id)) rows else scope_values(scope, scope$row_id)[[1]][rows]
     },

@@ -296,9 +296,11 @@ rows_in_r <- function(quo, label, scope, check = NULL) {
   }
   rows <- scope_groups(scope)$rows %||% list(seq_len(scope$size))
   check_sizes(scope, list_sizes(chunks), lengths(rows))
-  if (length(rows) == 1) {
+  chunks <- among_groups(chunks, scope)
+  if (length(chunks) == 1) {
     return(vec_recycle(chunks[[1]], scope$size))
   }
+  rows <- c(rows, if (length(chunks) > length(rows)) list(integer()))
   # dplyr casts each group's result first, which drops a factor's names.
   if (length(chunks) > 1 && is.factor(chunks[[1]]) && !is.null(names(chunks[[1]]))) {
     chunks <- vec_cast_common(!!!chunks, .arg = label)

@@ -34,7 +34,7 @@
 #' that hands many rows to your own functions is refused there: call
 #' [compute()][compute.tbl_mill()] on it first.
 #'
-#' A table on Spark is not a data frame: `collect()` it first.
+#' A table on Spark is a data frame too. The columns that are read come to the driver.
 #'
 #' @name mill_frames
 #' @examples

@@ -21,10 +21,16 @@ may_spread <- function(scope, rows = NULL) {
 }
 
 # Says that the result depends on rows that a partition does not have, so the driver must do it.
-need_whole_table <- function() {
-  if (!is.null(the$partition)) {
-    mill_abort("A partition needs the whole table.", "partition", call = NULL)
+need_whole_table <- function(frame) {
+  if (!is.null(frame$run$partition)) {
+    signalCondition(structure(list(), class = c("mill_needs_table", "condition")))
   }
+}
+
+# The values of some groups, which must be combined as they would be with those of other partitions.
+among_groups <- function(chunks, scope) {
+  is_alone <- length(chunks) == 1 && isTRUE(scope$frame$run$has_other_groups)
+  if (is_alone) c(chunks, list(vec_slice(chunks[[1]], 0L))) else chunks
 }
 
 # `bind()` binds a step of one live frame on the driver.
@@ -41,7 +47,7 @@ bind_on_spark <- function(step, frame, bind) {
   run$spread <- if (is_fit) spread
   withRestarts(bind(), mill_spread = function(scope, rows) {
     run$spread <- NULL
-    tryCatch(spread_step(step, frame, scope, rows), millrace_partition_error = \(cnd) bind())
+    spread_step(step, frame, scope, rows) %||% bind()
   })
 }
 
@@ -100,7 +106,7 @@ step_work <- function(verb, args, call, memo, is_exact) {
     if (!is_exact) {
       return(call_binder(step, list(frame)))
     }
-    stream <- side_stream(0, on_draw = need_whole_table)
+    stream <- side_stream(0, on_draw = \() need_whole_table(frame))
     frame$run$whole <- TRUE
     with_stream(stream, {
       result <- call_binder(step, list(frame))
@@ -136,7 +142,7 @@ piece_layout <- function(scope, rows, in_order) {
     added <- list(frame = add_second_input(joined$x, joined$y, joined$spec, joined$types))
     added$ids <- joined$spec$ids
   }
-  list(frame = added$frame, goal = "by", by = added$ids, pieces = pieces)
+  list(frame = added$frame, goal = "by", by = added$ids, pieces = pieces, all = counted$rows)
 }
 
 # The shards of `work` on each partition of a scope's pieces. See `run_partition()` for its fields.
@@ -149,6 +155,7 @@ run_partitions <- function(scope, work, rows = NULL, in_order = TRUE, keeps_orde
   frame[c("node", "source", "stored", "con", "run", "others", "held")] <- NULL
   order <- if (keeps_order) stage$order else integer()
   work <- c(work, list(frame = frame, ids = ids, order = length(order), pieces = layout$pieces))
+  work$has_other_groups <- frame$rowwise || isTRUE(layout$all > 1)
   c(run_stage(stage, isTRUE(work$lasting), work), list(order = order))
 }
 
@@ -171,11 +178,15 @@ map_partitions <- function(scope, fn, rows = NULL, heavy = TRUE, in_order = TRUE
 }
 
 # The frame that `fn(frame)` gives, on Spark. With `keeps_order`, rows keep their places. Only the
-# first `most` are wanted. Unless the columns may `vary`, each partition must give the same.
+# first `most` are wanted. It is `NULL` if the partitions can't do it: they need the whole table, or
+# give unlike columns where those may not `vary`.
 bind_partitions <- function(scope, fn, rows = NULL, keeps_order = FALSE, most = Inf, vary = TRUE) {
   frame <- scope$frame
   work <- list(fn = fn, binds = TRUE, spreads = TRUE, most = most)
   shards <- run_partitions(scope, work, rows, !keeps_order, keeps_order)
+  if (shards$needs_table) {
+    return(NULL)
+  }
   shapes <- compact(shards$shapes)
   if (length(shapes) == 0) {
     return(fn(without_rows(settle(frame))))
@@ -185,6 +196,9 @@ bind_partitions <- function(scope, fn, rows = NULL, keeps_order = FALSE, most = 
   if (length(unique(shapes)) > 1) {
     shape$cells <- NULL
     shape$types <- if (vary) common_types(types) else alike_types(types)
+    if (is.null(shape$types)) {
+      return(NULL)
+    }
     shards$conform <- list(from = types, to = shape$types)
   }
   shards[c("shapes", "values")] <- NULL
@@ -223,13 +237,11 @@ frame_shape <- function(frame) {
   c(shape, list(types = column_types(frame), cells = compact(cells)))
 }
 
-# As `common_types()`, but the driver is left to find out what is wrong if there are none.
+# As `common_types()`, or `NULL`. The driver then finds out what is wrong.
 alike_types <- function(types) {
-  redo <- \(cnd = NULL) mill_abort("The partitions have unlike columns.", "partition", call = NULL)
-  if (length(unique(lapply(types, names))) > 1) {
-    redo()
+  if (length(unique(lapply(types, names))) == 1) {
+    tryCatch(common_types(types), millrace_error = \(cnd) NULL)
   }
-  withCallingHandlers(common_types(types), error = redo)
 }
 
 # The columns of all partitions, in the types that combining them would give.

@@ -24,7 +24,7 @@ select_columns <- function(frame, quo, ..., among = frame$ids, evaluate = tidyse
       frame <- settle(frame, among)
       data <- ptype()
     } else {
-      need_whole_table()
+      need_whole_table(frame)
       frame <- materialise(frame)
       data <- frame_data(frame, among)
     }

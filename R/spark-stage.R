@@ -188,6 +188,7 @@ merge_reports <- function(reports) {
     bytes = sum(unlist(field("bytes"))),
     likes = compact(field("like", typical)),
     sample = compact(field("sample")),
+    needs_table = any(unlist(field("needs_table"))),
     classes = unique(unlist(field("classes"))),
     shapes = set_names(field("shape", typical), unlist(field("part", typical))),
     values = unlist(field("value"), recursive = FALSE)

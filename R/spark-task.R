@@ -33,7 +33,7 @@ serve <- function(job, part, blocks, write) {
   run <- new_run(job$call)
   local_bindings(partition = part, .env = the)
   on.exit(list(end_run(run), mill_disconnect(con)), add = TRUE)
-  run$on_demand <- run$whole <- FALSE
+  env_bind(run, on_demand = FALSE, whole = FALSE, partition = part)
   frame <- list(con = con, run = run)
   source <- function(input, number) {
     own <- function() {
@@ -51,7 +51,10 @@ serve <- function(job, part, blocks, write) {
   }
   job$plan$stage$partition <- part
   job$plan$stage$sources <- Map(source, job$inputs, seq_along(job$inputs))
-  run_partition(job$plan, job$work, frame, part, write)
+  tryCatch(
+    run_partition(job$plan, job$work, frame, part, write),
+    mill_needs_table = \(cnd) list(rows = 0, needs_table = TRUE)
+  )
 }
 
 # Opens only the task's own files, if those have the columns that all the files have.
@@ -91,7 +94,7 @@ run_partition <- function(plan, work, frame, part, write) {
     return(list(rows = 0))
   }
   frame$run$pieces_before <- if (!is.null(work$pieces)) (part - 1) * work$pieces
-  frame$run$write <- write
+  env_bind(frame$run, write = write, has_other_groups = work$has_other_groups)
   source <- list(op = "cursor", cursor = cursor, ids = c(work$ids, order))
   result <- work$fn(set_source(frame, source))
   if (!work$binds) {

@@ -36,8 +36,9 @@ native("stats", "predict", "scalar", quoted = TRUE, runs = "streamed", function(
   if (level_of(columns) < per_row) {
     decline("it has no column")
   }
+  fn <- .call$fn
   predict <- function(...) {
-    as.vector(do.call(.call$fn, c(others, list(newdata = tibble::tibble(...)))))
+    as.vector(do.call(fn, c(others, list(newdata = tibble::tibble(...)))))
   }
   value <- streamed(predict, columns, double(), as_label(.call$expr), scope)
   type <- if (kind %in% c("gam", "bam")) {

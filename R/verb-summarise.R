@@ -136,7 +136,7 @@ summaries_in_r <- function(dot, quo, label, scope) {
   value <- join_scalars(chunks)
   sizes <- if (is.null(value)) list_sizes(chunks) else rep(1L, length(value))
   check_summary_sizes(scope, sizes)
-  columns <- spliced_results(dot, value %||% list_unchop(chunks, error_arg = label))
+  columns <- spliced_results(dot, value %||% list_unchop(among_groups(chunks, scope), error_arg = label))
   lapply(columns, ir_chunks, sizes)
 }
 

@@ -159,10 +159,11 @@ pack_code <- function(x, found) {
   found$homes <- c(found$homes, env)
   found$reads_code <- isTRUE(found$reads_code) ||
     (!isNamespace(top) && any(names %in% code_readers))
-  # Such code may read variables that it does not name. This package's own does not.
-  from_package <- isNamespace(top) && !environmentName(top) %in% c("base", "millrace")
+  from_package <- isNamespace(top) && !identical(top, .BaseNamespaceEnv)
+  # Such code may read variables that it does not name. This package's own never does.
   classed <- is.object(x) && !inherits(x, "mill_udf")
-  whole <- is.function(x) && (from_package || classed || any(names %in% reflective_names))
+  is_open <- from_package || classed || any(names %in% reflective_names)
+  whole <- is.function(x) && is_open && !identical(top, topenv())
   for (name in names) {
     pack_variable(name, env, found, copy = !whole)
   }

@@ -1,7 +1,9 @@
-# The stream job on a Spark cluster of two executors, beside sparklyr's own spark_apply().
+# On a Spark cluster of two executors: the stream job beside sparklyr's own spark_apply(), some TPC-H
+# queries beside its SQL, and what one stage costs.
 
 source("bench/harness.R")
 source("bench/trips.R")
+source("bench/tpch.R")
 source("tests/cluster/helper-cluster.R")
 
 path <- normalizePath(trips_parquet(scaled(6e6)))
@@ -39,5 +41,30 @@ race(
   millrace = \() with_millrace(con),
   spark_apply = \() scored_by_zone(trips, with_sparklyr)
 )
+finish("cluster", bar = 0.35)
+
+folder <- normalizePath(tpch_folder(Sys.getenv("SCALE", "1")))
+ours <- tpch_tables(folder, \(file) mill_read_parquet(file, con = con))
+theirs <- tpch_tables(folder, \(file) sparklyr::spark_read_parquet(sc, path = file, memory = FALSE))
+for (name in c("q1", "q3", "q5", "q18")) {
+  race(
+    name,
+    collect(tpch_query(name, tpch_tables(folder, mill_read_parquet))),
+    millrace = \() collect(tpch_query(name, ours)),
+    sparklyr = \() suppressWarnings(collect(tpch_query(name, theirs)))
+  )
+}
+finish("tpch on Spark", bar = NA_real_)
+
+# Every row goes through the executors, however few there are.
+options(millrace.spark_gather_bytes = 0)
+seconds <- \(x) min(replicate(3, system.time(collect(x))[["elapsed"]]))
+stage <- seconds(count(mill_seq(10, con))) / 2
+trips <- mill_read_parquet(path, con = con)
+totals <- \(x) summarise(x, across(where(is.numeric), max))
+scan <- seconds(totals(trips)) - 2 * stage
+shuffle <- seconds(totals(mutate(trips, row = row_number(), .by = "fare"))) - 3 * stage - scan
+megabytes <- scaled(6e6) * (36 + 8) / 1e6
+cat(sprintf("A stage: %.2f s. Scanning %.0f MB: %.2f s. ", stage, megabytes, scan))
+cat(sprintf("Shuffling them: %.2f s.\n", shuffle))
 sparklyr::spark_disconnect(sc)
-finish("cluster", bar = 0.5)

@@ -1,7 +1,7 @@
 # Runs the random chains FROM to TO against dplyr, on the installed package, and prints each that
 # differs. With `graphs`, it runs the random graphs that try the optimiser; with `changes`, chains
-# that also have functions that are not generic.
-# Usage: Rscript tools/differential.R FROM TO [graphs|changes]
+# that also have functions that are not generic; with `staged_chains`, chains in three partitions.
+# Usage: Rscript tools/differential.R FROM TO [graphs|changes|staged_chains]
 
 suppressPackageStartupMessages(library(millrace))
 helpers <- new.env(parent = asNamespace("millrace"))

@@ -1,3 +1,10 @@
-# Runs the tests that need Spark, on the installed package.
+# Runs the tests that need Spark, on the installed package. An argument chooses test files by name.
 
-testthat::test_dir("tests/cluster", package = "millrace", load_package = "installed")
+Sys.setenv(NOT_CRAN = "true")
+testthat::test_dir(
+  "tests/cluster",
+  filter = if (length(commandArgs(TRUE)) > 0) commandArgs(TRUE),
+  reporter = "check",
+  package = "millrace",
+  load_package = "installed"
+)

@@ -117,10 +117,18 @@ expect_parity <- function(pipeline, ..., native = FALSE, fails = FALSE) {
     found <- departure(actual, expected)
     problems <- c(problems, sprintf("With batch_rows = %d: %s", batch_rows, found))
   }
-  con <- local_staged(native_only = native)
-  actual <- withr::with_seed(1, lazy_outcome(pipeline, tables, con))
-  problems <- c(problems, sprintf("In partitions: %s", departure(actual, expected)))
+  if (getOption("millrace.test_partitions", TRUE)) {
+    con <- local_staged(native_only = native)
+    actual <- withr::with_seed(1, lazy_outcome(pipeline, tables, con))
+    problems <- c(problems, sprintf("In partitions: %s", departure(actual, expected)))
+  }
   expect(length(problems) == 0, c(deparse1(body(pipeline)), problems))
+}
+
+# For columns that only a data frame can hold. Stored rows have their text in UTF-8, and times have
+# the zone "" in place of none.
+local_no_partitions <- function(env = parent.frame()) {
+  withr::local_options(millrace.test_partitions = FALSE, .local_envir = env)
 }
 
 is_lazy <- function(x) {

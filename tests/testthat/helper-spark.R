@@ -83,3 +83,12 @@ check_staged_chain <- function(seed) {
   connect <- \(..., .env = parent.frame()) local_staged(sizes[[1]], sizes[[2]], ..., .env = .env)
   check_chain(seed, connect = connect)
 }
+
+expect_staged_chains <- function(seeds) {
+  for (package in c("tidyr", "lubridate", "stringr")) {
+    skip_if_not_installed(package)
+  }
+  for (seed in if (identical(Sys.getenv("NOT_CRAN"), "true")) seeds else head(seeds, 20)) {
+    expect_null(check_staged_chain(seed))
+  }
+}

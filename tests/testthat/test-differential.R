@@ -9,15 +9,6 @@ test_that("random chains of verbs give dplyr's answers", {
   }
 })
 
-test_that("random chains give dplyr's answers in three partitions, as on Spark", {
-  for (package in c("tidyr", "lubridate", "stringr")) {
-    skip_if_not_installed(package)
-  }
-  for (seed in seq_len(if (identical(Sys.getenv("NOT_CRAN"), "true")) 2000 else 100)) {
-    expect_null(check_staged_chain(seed))
-  }
-})
-
 test_that("random graphs over partitioned files agree with dplyr, whichever rules run", {
   for (seed in 1:200) {
     expect_null(check_graph(seed))

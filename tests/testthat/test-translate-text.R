@@ -91,6 +91,7 @@ test_that("numbers are read as R reads them", {
 })
 
 test_that("a call that the engine cannot run goes to R", {
+  local_no_partitions()
   expect_in_r(
     texts,
     paste(s, collapse = "+"),

@@ -57,6 +57,7 @@ test_that("dates have parts and labels", {
 
 test_that("a time without a zone is in the session's", {
   withr::local_timezone("Asia/Tokyo")
+  local_no_partitions()
   df <- tibble(t = .POSIXct(c(0, 1e9 + 5e4)), u = .POSIXct(c(0, 1e9 + 5e4), "America/Denver"))
   expect_all(df, hour(t), floor_date(t, "day"), strftime(u, "%d %H"), format(u, "%H", tz = "UTC"))
 })

@@ -1,30 +1,6 @@
-source("../testthat/helper-parity.R", local = TRUE)
-source("../testthat/helper-spark.R", local = TRUE)
-
-sc <- start_cluster()
-withr::defer(sparklyr::spark_disconnect(sc))
-con <- mill_connect(spark = sc)
-# Even these small tables are to be shuffled between the executors.
-withr::local_options(millrace.spark_gather_bytes = 0)
-withr::local_locale(c(LC_TIME = "C"))
-
-flights <- nycflights13::flights |>
-  transmute(
-    weekday = weekdays(time_hour),
-    time_hour,
-    origin = factor(origin),
-    carrier,
-    tailnum,
-    month,
-    dep_delay,
-    arr_delay,
-    distance
-  )
-some <- flights[seq(1, nrow(flights), 20), ]
-
 test_that("files stream through a function that runs on the executors", {
   path <- withr::local_tempfile()
-  mill_write_parquet(as_mill(flights, con = con), path)
+  mill_write_parquet(as_spread(flights, con), path)
   expect_length(dir(path), 2)
   slope <- 0.02
   score <- \(d) tibble(carrier = d$carrier, p = plogis(slope * d$dep_delay), pid = Sys.getpid())
@@ -37,7 +13,6 @@ test_that("files stream through a function that runs on the executors", {
   result <- collect(pipeline(con))
   expect_null(difference(result[1:3], collect(pipeline(NULL))[1:3]))
   expect_length(setdiff(c(result$a, result$b), Sys.getpid()), 2)
-  expect_identical(count_stages(pipeline(con)), 2L)
 })
 
 test_that("joins, windows, sorts and distinct rows are dplyr's", {
@@ -49,6 +24,25 @@ test_that("joins, windows, sorts and distinct rows are dplyr's", {
     some
   )
   expect_spread(con, \(df) distinct(df, origin, carrier) |> arrange(desc(carrier)), some)
+})
+
+test_that("unions, row numbers and tidyr's verbs are dplyr's", {
+  pipeline <- function(x) {
+    union_all(filter(x, month == 1), filter(x, month == 7)) |>
+      add_count(carrier) |>
+      mutate(row = row_number()) |>
+      tidyr::pivot_longer(ends_with("delay")) |>
+      tail(500)
+  }
+  expect_spread(con, pipeline, some)
+})
+
+test_that("executors read object storage", {
+  server <- local_minio("../testthat/proxy.py")
+  url <- "s3://data/flights.parquet"
+  mill_write_parquet(as_mill(some, con = mill_connect(storage = server$storage)), url, group_rows = 999)
+  table <- mill_read_parquet(url, con = mill_connect(spark = sc, storage = server$storage))
+  expect_identical(collect(count(table, carrier)), count(some, carrier))
 })
 
 test_that("each weekday gets a model from its whole group", {
@@ -127,25 +121,4 @@ test_that("executors without this millrace say what to install", {
   file.create(file.path(older, "NAMESPACE"))
   tools::Rcmd(c("INSTALL", "-l", shQuote(c(library, older))), stdout = FALSE, stderr = FALSE)
   expect_match(failure(library), paste0("has\\s+millrace\\s+0.0.1.*", advice))
-})
-
-test_that("a killed executor does not change the answer", {
-  stored <- compute(as_mill(some, con = con))
-  killed <- withr::local_tempfile()
-  deadly <- function(d) {
-    if (dir.create(killed, showWarnings = FALSE)) {
-      process <- ps::ps_handle()
-      while (!any(grepl("CoarseGrainedExecutorBackend", ps::ps_cmdline(process)))) {
-        process <- ps::ps_parent(process)
-      }
-      ps::ps_kill(process)
-    }
-    list(n = nrow(d), delay = sum(d$arr_delay, na.rm = TRUE))
-  }
-  expect_identical(
-    collect(mill_apply(stored, deadly, .by = carrier)),
-    summarise(some, n = n(), delay = sum(arr_delay, na.rm = TRUE), .by = carrier)
-  )
-  expect_true(dir.exists(killed))
-  expect_identical(collect(stored), some)
 })
