@@ -115,6 +115,7 @@ summaries_of_summaries <- function(dot, quo, label, scope) {
   env_bind(
     groups,
     summarising = TRUE,
+    is_of_summaries = TRUE,
     any_size = scope$any_size,
     sizes = scope$sizes,
     label = label

@@ -15,7 +15,7 @@ piecewise_verbs <- c(
 # Says that R is about to work on these pieces. On Spark, the verb starts again in each partition.
 may_spread <- function(scope, rows = NULL) {
   spread <- scope$frame$run$spread
-  if (!is.null(spread)) {
+  if (!is.null(spread) && is.null(scope$is_of_summaries)) {
     spread(scope, rows)
   }
 }
@@ -239,7 +239,11 @@ frame_shape <- function(frame) {
 
 # As `common_types()`, or `NULL`. The driver then finds out what is wrong.
 alike_types <- function(types) {
-  if (length(unique(lapply(types, names))) == 1) {
+  types <- unique(types)
+  # Whether combining keeps the names of values depends on each group's type.
+  is_same <- \(at) length(unique(lapply(types, .subset2, at))) == 1
+  named <- unlist(lapply(types, \(x) which(vapply(x, has_row_names, NA))))
+  if (length(unique(lapply(types, names))) == 1 && all(vapply(named, is_same, NA))) {
     tryCatch(common_types(types), millrace_error = \(cnd) NULL)
   }
 }

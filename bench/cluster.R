@@ -51,7 +51,9 @@ for (name in c("q1", "q3", "q5", "q18")) {
     name,
     collect(tpch_query(name, tpch_tables(folder, mill_read_parquet))),
     millrace = \() collect(tpch_query(name, ours)),
-    sparklyr = \() suppressWarnings(collect(tpch_query(name, theirs)))
+    sparklyr = \() suppressWarnings(collect(tpch_query(name, theirs))),
+    # Spark rounds the mean of decimals to six places.
+    agree = \(x, y) same_rows(x, y, tolerance = 1e-4)
   )
 }
 finish("tpch on Spark", bar = NA_real_)

@@ -42,14 +42,14 @@ touch <- function(x) {
 }
 
 # Whether two tables hold the same rows, whatever their order, names and classes.
-same_rows <- function(x, y) {
+same_rows <- function(x, y, tolerance = 1e-6) {
   plain <- function(column) if (is.factor(column)) as.character(column) else as.vector(column)
   sorted <- function(data) {
     data <- lapply(unname(as.list(data)), plain)
     rounded <- lapply(data, \(column) if (is.double(column)) signif(column, 7) else column)
     lapply(data, `[`, do.call(order, c(rounded, method = "radix")))
   }
-  all.equal(sorted(x), sorted(y), tolerance = 1e-6)
+  all.equal(sorted(x), sorted(y), tolerance = tolerance)
 }
 
 # As `same_rows()`, by the sums of the columns, for tables that cost more to sort than to race.
