@@ -123,10 +123,13 @@ piece_caller <- function(job) {
 # A function that returns the result of each chunk from `read()` in turn, and then `NULL`.
 job_results <- function(job, read, run, con) {
   bytes <- 0
-  read <- map_reader(numbered_reader(read, job$seed, run$pieces_before, run$partition), function(chunk) {
-    bytes <<- bytes + 8 * prod(dim(chunk$data))
-    chunk
-  })
+  read <- map_reader(
+    numbered_reader(read, job$seed, run$pieces_before, run$partition),
+    function(chunk) {
+      bytes <<- bytes + 8 * prod(dim(chunk$data))
+      chunk
+    }
+  )
   spill <- value_spiller(job$fn, con)
   checkpoint <- if (!is.null(job$checkpoint)) open_checkpoint(job, run)
   if (!is.null(checkpoint)) {

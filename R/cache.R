@@ -101,7 +101,13 @@ keep_rows <- function(frame) {
     con$cells_kept <- 0
     free_dead_tables(con)
   }
-  frame <- settle(if (can_spread(frame)) stored_on_spark(frame, frame$ids, lasting = TRUE) else materialise(frame, frame$ids))
+  frame <- settle(
+    if (can_spread(frame)) {
+      stored_on_spark(frame, frame$ids, lasting = TRUE)
+    } else {
+      materialise(frame, frame$ids)
+    }
+  )
   con$cells_kept <- con$cells_kept + as.double(frame$rows) * length(frame$ids) + 50
   old <- unique(frame$ids)
   frame$ids[] <- match(frame$ids, old)
@@ -112,7 +118,11 @@ keep_rows <- function(frame) {
   frame$may_widen <- frame$assumed <- frame$held <- frame$run <- NULL
   frame$deferred <- FALSE
   if (frame$source$op == "shards") {
-    return(set_source(frame, c(frame$source[c("op", "find")], list(ids = seq_along(old))), frame$rows))
+    return(set_source(
+      frame,
+      c(frame$source[c("op", "find")], list(ids = seq_along(old))),
+      frame$rows
+    ))
   }
   for (i in seq_along(columns)) {
     if (is.null(columns[[i]]$owner)) columns[[i]]$owner <- con
@@ -235,7 +245,10 @@ slot_size <- function(slot) {
     function(x) if (is.null(x$value)) 0 else utils::object.size(x$value),
     0
   )
-  sizes$disk <- c(sizes$disk, if (filled && !is.null(step$frame$source$find)) step$frame$source$find()$bytes)
+  sizes$disk <- c(
+    sizes$disk,
+    if (filled && !is.null(step$frame$source$find)) step$frame$source$find()$bytes
+  )
   rows <- if (filled) as.double(step$frame$rows) else NA_real_
   bytes <- sum(sizes$memory, sizes$disk, borrowed)
   new_tibble(list(name = slot$name, rows = rows, bytes = bytes, on_disk = sum(sizes$disk)), 1L)

@@ -26,7 +26,11 @@ for_each_dot <- function(scope, quos, compute, add) {
   names <- names2(quos)
   for (i in seq_along(quos)) {
     dots <- expand_dot(new_dot(quos[[i]], names[[i]]), scope)
-    add(unlist(lapply(dots, compute, scope = scope), recursive = FALSE))
+    irs <- unlist(lapply(dots, compute, scope = scope), recursive = FALSE)
+    if (!is.null(scope$frame$run$partition)) {
+      note_earlier_types(scope, irs, quos[-seq_len(i)])
+    }
+    add(irs)
   }
 }
 

@@ -49,7 +49,12 @@ named_rows <- function(rows) {
 }
 
 multiple_line <- function(row, of) {
-  sprintf("%s of `%s` matches multiple rows in `%s`.", named_rows(row), of, setdiff(c("x", "y"), of))
+  sprintf(
+    "%s of `%s` matches multiple rows in `%s`.",
+    named_rows(row),
+    of,
+    setdiff(c("x", "y"), of)
+  )
 }
 
 multiple_fault <- function(kind, of, signal = join_abort) {

@@ -274,7 +274,10 @@ without_class <- function(x) {
     return(x)
   }
   data <- x
-  oldClass(data) <- setdiff(oldClass(x), c("tbl_mill", "tbl_mill_spark", "grouped_df", "rowwise_df"))
+  oldClass(data) <- setdiff(
+    oldClass(x),
+    c("tbl_mill", "tbl_mill_spark", "grouped_df", "rowwise_df")
+  )
   attr(data, "groups") <- NULL
   grouped_like(data, x)
 }

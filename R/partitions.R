@@ -33,6 +33,16 @@ among_groups <- function(chunks, scope) {
   if (is_alone) c(chunks, list(vec_slice(chunks[[1]], 0L))) else chunks
 }
 
+# The `later` expressions of a verb must see a column's type as it is for all the groups. So each
+# partition reports the types of those `irs` that they may read.
+note_earlier_types <- function(scope, irs, later) {
+  run <- scope$frame$run
+  read <- if (length(later) > 0) {
+    compact(irs[names(irs) %in% columns_named(later, scope, names(irs))])
+  }
+  run$earlier_types <- c(run$earlier_types, lapply(read, \(ir) ir$type %||% type_of(ir$value)))
+}
+
 # `bind()` binds a step of one live frame on the driver.
 bind_on_spark <- function(step, frame, bind) {
   run <- frame$run
@@ -73,11 +83,10 @@ spread_step <- function(step, frame, scope, rows) {
   pieces <- if (is_grouped_by) scope_by(frame, scope$by) else new_scope(set_groups(frame))
   pieces$sorted <- scope$sorted
   pieces$frame[shape_fields] <- frame[shape_fields]
-  is_lazy <- step$verb %in% lazy_verbs
-  work <- step_work(step$verb, args, step$call, step$memo, is_exact = !is_lazy)
+  work <- step_work(step$verb, args, step$call, step$memo, is_exact = !step$verb %in% lazy_verbs)
   most <- frame$run$most_rows %||% Inf
   with_mill_errors(
-    bind_partitions(pieces, work, rows, piecewise_verbs[[step$verb]], most, is_lazy),
+    bind_partitions(pieces, work, rows, piecewise_verbs[[step$verb]], most, step$verb %in% r_verbs),
     step$call
   )
 }
@@ -88,16 +97,17 @@ by_names <- function(scope) {
 }
 
 # The columns that some expressions may read.
-columns_named <- function(quos, scope) {
+columns_named <- function(quos, scope, all = names(scope$frame$ids)) {
   code <- as.call(c(quote(list), unname(quos)))
   names <- c(all.names(code), names_in_strings(code))
   reads_any <- snapshot(quos)$is_opaque ||
     any(names %in% c(code_readers, reflective_names, ".data", "cur_data", "cur_data_all")) ||
     any(vapply(quos, selects_columns, NA, scope))
-  if (reads_any) names(scope$frame$ids) else names
+  if (reads_any) all else names
 }
 
-# A function that binds a verb. Random numbers that are to be `exact` must be drawn in one place.
+# A function that binds a verb. If it is to be `exact`, code that turns out to draw random numbers
+# or to change an environment must run in one place.
 step_work <- function(verb, args, call, memo, is_exact) {
   list(verb, args, call, memo, is_exact)
   function(frame) {
@@ -106,13 +116,19 @@ step_work <- function(verb, args, call, memo, is_exact) {
     if (!is_exact) {
       return(call_binder(step, list(frame)))
     }
-    stream <- side_stream(0, on_draw = \() need_whole_table(frame))
+    envs <- Filter(Negate(is_shared_env), unique(snapshot(args)$environments))
+    contents <- \() lapply(envs, \(env) mget(sort(plain_names(env)), env))
+    before <- contents()
     frame$run$whole <- TRUE
-    with_stream(stream, {
+    result <- with_stream(side_stream(0, on_draw = \() need_whole_table(frame)), {
       result <- call_binder(step, list(frame))
       result$held <- if (piecewise_verbs[[verb]]) frame$held
       materialise(result)
     })
+    if (!identical(contents(), before)) {
+      need_whole_table(frame)
+    }
+    result
   }
 }
 
@@ -165,8 +181,8 @@ without_rows <- function(frame) {
   set_table(frame, ids, store_columns(lapply(id_types(frame, ids), empty_column)), 0L)
 }
 
-# A list of the values of `fn(frame)`, for partitions of a scope's frame. Unless the work is `heavy`,
-# few rows stay on the driver.
+# A list of the values of `fn(frame)`, for partitions of a scope's frame. Unless the work is
+# `heavy`, few rows stay on the driver.
 map_partitions <- function(scope, fn, rows = NULL, heavy = TRUE, in_order = TRUE) {
   frame <- scope$frame
   is_local <- may_have_empty_groups(frame) || !can_spread(frame) || (!heavy && !is_remote(frame))
@@ -191,11 +207,15 @@ bind_partitions <- function(scope, fn, rows = NULL, keeps_order = FALSE, most = 
   if (length(shapes) == 0) {
     return(fn(without_rows(settle(frame))))
   }
+  field <- \(name) lapply(shapes, .subset2, name)
   shape <- shapes[[1]]
-  types <- lapply(shapes, .subset2, "types")
-  if (length(unique(shapes)) > 1) {
+  if (length(unique(field("earlier"))) > 1) {
+    return(NULL)
+  }
+  if (length(unique(field("types"))) > 1 || length(unique(field("cells"))) > 1) {
     shape$cells <- NULL
-    shape$types <- if (vary) common_types(types) else alike_types(types)
+    types <- field("types")
+    shape$types <- if (vary) common_types(types) else alike_types(types, unlist(field("filled")))
     if (is.null(shape$types)) {
       return(NULL)
     }
@@ -228,53 +248,4 @@ add_in_partitions <- function(frame, args, add) {
     return(set_table(frame, c(ids, id), stored_columns(result, result$ids), 0L))
   }
   set_source(frame, c(result$source[c("op", "find")], list(ids = c(ids, id))), result$rows)
-}
-
-# All that a frame has besides its rows, with its columns numbered from 1.
-frame_shape <- function(frame) {
-  cells <- set_names(as.list(frame$cells)[as.character(frame$ids)], seq_along(frame$ids))
-  shape <- set_names(frame[shape_fields], shape_fields)
-  c(shape, list(types = column_types(frame), cells = compact(cells)))
-}
-
-# As `common_types()`, or `NULL`. The driver then finds out what is wrong.
-alike_types <- function(types) {
-  types <- unique(types)
-  # Whether combining keeps the names of values depends on each group's type.
-  is_same <- \(at) length(unique(lapply(types, .subset2, at))) == 1
-  named <- unlist(lapply(types, \(x) which(vapply(x, has_row_names, NA))))
-  if (length(unique(lapply(types, names))) == 1 && all(vapply(named, is_same, NA))) {
-    tryCatch(common_types(types), millrace_error = \(cnd) NULL)
-  }
-}
-
-# The columns of all partitions, in the types that combining them would give.
-common_types <- function(types) {
-  names <- unique(unlist(lapply(types, names)))
-  lapply(set_names(names[order(names == ".error")]), function(name) {
-    own <- unique(compact(lapply(types, \(x) x[[name]])))
-    # Whether such a column is all `NA` shows when it is read.
-    is_blank <- vapply(own, identical, NA, logical())
-    own <- if (all(is_blank)) own else own[!is_blank]
-    if (length(own) == 1) {
-      return(own[[1]])
-    }
-    type <- type_of(combine_tables(lapply(own, \(x) new_tibble(set_names(list(x), name), 0L)))[[1]])
-    if (any(vapply(own, has_row_names, NA))) with_own_names(type) else type
-  })
-}
-
-# The rows of a block that has the types of its own partition, in those of the whole table.
-conformed_batch <- function(line, conform) {
-  from <- conform$from[[as.character(line_header(line)$part)]]
-  batch <- line_batch(line, exported = TRUE)
-  own <- seq_along(from)
-  data <- import_batch(list(rows = batch$rows, columns = batch$columns[own]), from)
-  column <- function(type, name) {
-    x <- if (batch$rows > 0) data[[name]]
-    cast <- if (is.null(x)) vec_init(type, batch$rows) else conform_column(x, type, name, TRUE)
-    engine_column(if (has_row_names(x)) vec_set_names(cast, vec_names(x)) else cast, type)
-  }
-  columns <- unname(Map(column, conform$to, names(conform$to)))
-  list(rows = batch$rows, columns = c(columns, batch$columns[setdiff(seq_along(batch$columns), own)]))
 }

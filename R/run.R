@@ -6,7 +6,14 @@
 
 # Calls `action` with the live frame of `x`, and stops every query when it returns. It reads at
 # `most` so many rows.
-with_frame <- function(x, action, on_demand = FALSE, whole = FALSE, most = Inf, call = caller_env()) {
+with_frame <- function(
+  x,
+  action,
+  on_demand = FALSE,
+  whole = FALSE,
+  most = Inf,
+  call = caller_env()
+) {
   run <- new_run(call)
   run$most_rows <- most
   before <- bytes_on_disk()

@@ -1,13 +1,14 @@
 # Copies the arguments that code would read or quote: `...`, and `{{ name }}`. See snapshot.R.
 
-# Copies an argument that is not yet evaluated as its code, with the values that the code names.
-copy_promise <- function(name, from, to, walk) {
+# Copies an argument that is not yet evaluated as its code, which `convert()` gives the values that
+# it names.
+copy_promise <- function(name, from, to, convert) {
   home <- binding_env(name, from)
   if (!is.null(home) && !exists(name, to, inherits = FALSE) && env_binding_are_lazy(home, name)) {
     quo <- eval(call2(enquo0, sym(name)), home)
     # A default may name the argument itself.
     to[[name]] <- NULL
-    quo <- snap_value(quo, walk)
+    quo <- convert(quo)
     do.call(delayedAssign, list(name, quo_get_expr(quo), promise_env(quo), to))
   }
 }

@@ -5,7 +5,8 @@
 # found in the original environment, which is the copy's parent.
 
 # The `value` of `x` with its code so fixed; the `packaged` functions that it reaches, each as
-# "package::name"; whether it `is_opaque`, and so may reach others; and whether it `assigns`. The names `columns` hide
+# "package::name"; whether it `is_opaque`, and so may reach others; whether it `assigns`; and the
+# `environments` that are values in it. The names `columns` hide
 # variables from an expression. `with_methods` takes the user's S3 methods too.
 #
 # With `save_table`, the copy is for another session, and refers to nothing in this one. That
@@ -24,6 +25,7 @@ snapshot <- function(x, columns = NULL, save_table = NULL, with_methods = TRUE) 
     value = value,
     is_opaque = isTRUE(walk$is_opaque),
     assigns = !is.null(walk$assigned),
+    environments = walk$reached,
     packaged = walk$packaged
   )
 }
@@ -48,7 +50,7 @@ snap_value <- function(x, walk) {
   } else if (is.call(x) && is.object(x)) {
     snap_expression(x, walk)
   } else if (is.environment(x)) {
-    walk$has_environments <- TRUE
+    walk$reached <- c(walk$reached, x)
     x
   } else if (inherits(x, "tbl_mill") && !is_rebuilt(x)) {
     (walk$save_table %||% pinned)(x)
@@ -226,7 +228,7 @@ copy_names <- function(uses, env, walk, columns = NULL, stops_clocks = FALSE) {
   called <- called[!called %in% syntax_names]
   copy_bindings(called, env, copy$functions, "function", walk)
   for (name in uses$quoted[uses$quoted %in% read]) {
-    copy_promise(name, env, copy$variables, walk)
+    copy_promise(name, env, copy$variables, \(quo) snap_value(quo, walk))
   }
   copy_variables(read, columns, copy, walk)
   if (any(called %in% code_readers)) {
@@ -236,7 +238,7 @@ copy_names <- function(uses, env, walk, columns = NULL, stops_clocks = FALSE) {
     generics <- c(called, read, sub(".*::", "", uses$qualified), "Ops", "Math", "Summary")
     copy_bindings(method_names(generics, copy), env, copy$functions, "function", walk)
   }
-  if (!is.null(walk$has_environments)) {
+  if (!is.null(walk$reached)) {
     note_environments(uses, copy$variables, walk)
   }
   clocks <- called[called %in% clock_functions]

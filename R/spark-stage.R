@@ -2,7 +2,8 @@
 #
 # The result is *shards*: the `lines` of its blocks on the executors, or the `local` ones here; the
 # `rows` of each partition, and all their `bytes`; the lines that show the kinds of the columns
-# (`likes`) and any `sample`; whether a partition's lines are `scattered`; and the `classes` in them.
+# (`likes`) and any `sample`; whether a partition's lines are `scattered`; and the `classes` in
+# them.
 
 # A task reads at most about so many bytes of files.
 task_bytes <- 5e8
@@ -168,7 +169,7 @@ stage_reports <- function(lines, frame) {
       halves[[length(halves) + 1L]] <<- cnd
       invokeRestart("muffleWarning")
     },
-    millrace_warning = \(cnd) once(cnd, "muffleWarning"),
+    warning = \(cnd) if (is.null(cnd[["key"]])) once(cnd, "muffleWarning"),
     millrace_message = \(cnd) once(cnd, "muffleMessage")
   )
   warn_skipped(skipped, run$call)
@@ -181,7 +182,8 @@ merge_reports <- function(reports) {
   rows <- field("rows")
   filled <- Filter(\(report) sum(report$rows) > 0, reports)
   # The kinds of a partition without rows say nothing.
-  typical <- if (length(filled) > 0) filled else Filter(\(x) !is.null(x$like), reports)[1]
+  written <- Filter(\(report) !is.null(report$like), reports)
+  typical <- if (length(filled) > 0) filled else written[1]
   list(
     kind = "blocks",
     rows = Reduce(`+`, lapply(rows, \(x) c(x, double(max(lengths(rows)) - length(x))))),
@@ -190,7 +192,7 @@ merge_reports <- function(reports) {
     sample = compact(field("sample")),
     needs_table = any(unlist(field("needs_table"))),
     classes = unique(unlist(field("classes"))),
-    shapes = set_names(field("shape", typical), unlist(field("part", typical))),
+    shapes = set_names(field("shape", written), unlist(field("part", written))),
     values = unlist(field("value"), recursive = FALSE)
   )
 }

@@ -2,10 +2,9 @@
 # and any R code that follows it, and writes blocks and a report.
 
 serve_stage <- function(path) {
-  input <- file("stdin", "r")
   output <- file("/dev/fd/3", "ab", raw = TRUE)
-  on.exit(lapply(list(input, output), close))
-  read <- function() if (length(line <- readLines(input, 1)) > 0) charToRaw(line)
+  on.exit(close(output))
+  read <- function() engine(.Call(wrap__rust_read_line))
   serve_lines(readBin(path, raw(), file.size(path)), read, function(line) {
     writeBin(line, output)
     writeBin(charToRaw("\n"), output)

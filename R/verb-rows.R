@@ -69,7 +69,10 @@ rows_fault <- function(rule, hint = NULL) {
   force(rule)
   force(hint)
   function(rows, call) {
-    message <- c(rule, x = if (!anyNA(rows)) "{cli::qty(length(rows))}Row{?s} of {.arg y}: {listed_rows(rows)}.")
+    message <- c(
+      rule,
+      x = if (!anyNA(rows)) "{cli::qty(length(rows))}Row{?s} of {.arg y}: {listed_rows(rows)}."
+    )
     mill_abort(c(message, i = hint), "join", call = call)
   }
 }

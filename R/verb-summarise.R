@@ -136,7 +136,10 @@ summaries_in_r <- function(dot, quo, label, scope) {
   value <- join_scalars(chunks)
   sizes <- if (is.null(value)) list_sizes(chunks) else rep(1L, length(value))
   check_summary_sizes(scope, sizes)
-  columns <- spliced_results(dot, value %||% list_unchop(among_groups(chunks, scope), error_arg = label))
+  columns <- spliced_results(
+    dot,
+    value %||% list_unchop(among_groups(chunks, scope), error_arg = label)
+  )
   lapply(columns, ir_chunks, sizes)
 }
 
@@ -199,7 +202,7 @@ group_values <- function(scope, irs, with_keys = FALSE) {
   # Under other names, because a summary may have the name of a key.
   aliases <- set_names(irs, sprintf(".mill_%d", seq_along(irs)))
   data <- frame_data(summarise_irs(scope, aliases))
-  keys <- data[scope$by]
+  keys <- data[names2(scope$by_ids)]
   values <- data[names(aliases)]
   if (may_have_empty_groups(frame)) {
     all <- locate_groups(frame, keys)$keys

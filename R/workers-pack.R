@@ -155,7 +155,8 @@ pack_code <- function(x, found) {
   }
   envs <- private_envs(env)
   top <- if (length(envs) > 0) parent.env(envs[[length(envs)]]) else env
-  names <- needed_names(x)
+  quoted <- if (is.function(x) && length(envs) > 0) pack_quoted(x, found)
+  names <- needed_names(x, quoted)
   found$homes <- c(found$homes, env)
   found$reads_code <- isTRUE(found$reads_code) ||
     (!isNamespace(top) && any(names %in% code_readers))
@@ -175,6 +176,29 @@ pack_code <- function(x, found) {
   x
 }
 
+# An argument that a function quotes, as in `{{ x }}`, travels as code. This gives their names.
+pack_quoted <- function(fn, found) {
+  uses <- code_uses(fn)
+  env <- environment(fn)
+  is_lazy <- function(name) {
+    home <- binding_env(name, env)
+    !is.null(home) && !is_shared_env(home) && env_binding_are_lazy(home, name)
+  }
+  names <- Filter(is_lazy, unique(uses$quoted))
+  for (name in names) {
+    copy_promise(name, env, copy_of(binding_env(name, env), found), \(quo) pack_value(quo, found))
+  }
+  has_dots <- "..." %in% setdiff(all.names(body(fn)), names(formals(fn)))
+  home <- if (has_dots && quotes_dots(uses)) binding_env("...", env)
+  if (is.null(home)) {
+    return(names)
+  }
+  quos <- lapply(eval(as.call(list(enquos0, quote(...))), home), pack_value, found)
+  dots <- lapply(quos, \(quo) list(expr = quo_get_expr(quo), env = promise_env(quo)))
+  list2env(mget("...", new_dots(dots, names2(quos))), copy_of(home, found))
+  c(names, "...")
+}
+
 copy_of <- function(env, found) {
   if (is_shared_env(env)) {
     return(env)
@@ -187,8 +211,8 @@ copy_of <- function(env, found) {
   found$copies[[key]]
 }
 
-# The names that a function or formula may look up in its environment.
-needed_names <- function(x) {
+# The names that a function or formula may look up in its environment, but for those `quoted`.
+needed_names <- function(x, quoted = NULL) {
   if (!is.function(x)) {
     return(written_names(list(x)))
   }
@@ -203,8 +227,8 @@ needed_names <- function(x) {
   }
   in_strings <- if (any(written %in% c(string_readers, "eval", "evalq", "eval_tidy"))) unsure
   dots <- if (any(grepl("^[.][.]([.]|[0-9])", written))) setdiff("...", names(formals(x)))
-  named <- union(c(free, in_strings), Filter(is_small, unsure))
-  c(named[!startsWith(named, "..")], dots)
+  named <- union(c(free, in_strings), Filter(is_small, setdiff(unsure, quoted)))
+  setdiff(c(named[!startsWith(named, "..")], dots), quoted)
 }
 
 # Packs each value that `name` can stand for: a call looks past those that are not functions.

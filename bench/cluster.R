@@ -1,5 +1,5 @@
-# On a Spark cluster of two executors: the stream job beside sparklyr's own spark_apply(), some TPC-H
-# queries beside its SQL, and what one stage costs.
+# On a Spark cluster of two executors: the stream job beside sparklyr's own spark_apply(), some
+# TPC-H queries beside its SQL, and what one stage costs.
 
 source("bench/harness.R")
 source("bench/trips.R")

@@ -74,6 +74,7 @@ together, and so without attributes that differ by group, such as the centre fro
 \item A join on a logical key that is all \code{NA} works even if no row is left, where dplyr fails.
 \item After an outer join, a missing value from a native \code{quantile()} has no name, where dplyr's
 keeps its \code{"50\%"}.
+\item On Spark, a \code{\link[=mill_udf]{mill_udf()}} that draws random numbers has a stream for each partition.
 \item Where arithmetic combines \code{NA} with \code{NaN}, either may result, as in R itself.
 }
 }

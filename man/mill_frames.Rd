@@ -43,7 +43,7 @@ R can't collect garbage while it computes a column for another package's functio
 that hands many rows to your own functions is refused there: call
 \link[=compute.tbl_mill]{compute()} on it first.
 
-A table on Spark is not a data frame: \code{collect()} it first.
+A table on Spark is a data frame too. The columns that are read come to the driver.
 }
 
 \examples{

@@ -40,7 +40,11 @@ test_that("unions, row numbers and tidyr's verbs are dplyr's", {
 test_that("executors read object storage", {
   server <- local_minio("../testthat/proxy.py")
   url <- "s3://data/flights.parquet"
-  mill_write_parquet(as_mill(some, con = mill_connect(storage = server$storage)), url, group_rows = 999)
+  mill_write_parquet(
+    as_mill(some, con = mill_connect(storage = server$storage)),
+    url,
+    group_rows = 999
+  )
   table <- mill_read_parquet(url, con = mill_connect(spark = sc, storage = server$storage))
   expect_identical(collect(count(table, carrier)), count(some, carrier))
 })

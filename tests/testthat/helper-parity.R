@@ -92,7 +92,13 @@ saved_and_restored <- function(x) {
 # With `saved`, the result is saved and restored before it is collected.
 lazy_outcome <- function(pipeline, tables, con, streamed = FALSE, saved = FALSE) {
   outcome({
-    as_lazy <- if (!is.null(con$spark)) as_spread else if (streamed) as_streamed else as_mill
+    as_lazy <- if (!is.null(con$spark)) {
+      as_spread
+    } else if (streamed) {
+      as_streamed
+    } else {
+      as_mill
+    }
     result <- do.call(pipeline, lapply(tables, as_lazy, con = con))
     if (!inherits(result, "tbl_mill")) {
       result

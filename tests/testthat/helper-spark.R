@@ -11,7 +11,12 @@ local_staged <- function(small = 0, broadcast = small, ..., .env = parent.frame(
       lapply(seq_along(input$lines), function(at) {
         lines <- Filter(\(line) kind(line) != "m", input$lines[[at]])
         bucket <- vapply(lines, \(line) (line_header(line)$bucket - 1L) %% spark$partitions, 0L)
-        task <- switch(input$route, own = paste(number, at), shuffle = paste(bucket), gather = "all")
+        task <- switch(
+          input$route,
+          own = paste(number, at),
+          shuffle = paste(bucket),
+          gather = "all"
+        )
         lines <- lapply(lines, replace, 3:7, charToRaw(sprintf("%5s", number)))
         data_frame(task = task, line = lines, .size = length(lines))
       })

@@ -191,6 +191,35 @@ test_that("partitions whose results have other types are combined as groups are"
   expect_spread(con, \(df) reframe(df, y = rev(if (i[1] %in% 3) c(a = 1) else 2), .by = i), rows)
 })
 
+test_that("a later expression sees a column's type as it is for all groups", {
+  con <- local_staged()
+  same <- \(x) identity(rev(x))
+  pipeline <- \(df) mutate(df, z = same(cut(x, 2)), code = as.integer(z), z = NULL, .by = day)
+  expect_spread(con, pipeline, rows)
+  keys <- tibble(k = 1:6)
+  expect_spread(
+    con,
+    \(df) summarise(df, z = same(if (k > 4) 1.5 else 1e5L), s = paste(z), .by = k),
+    keys
+  )
+  unlike <- summarise(as_spread(keys, con), z = same(if (k > 2) "a" else TRUE), .by = k)
+  expect_error(collect(unlike), class = "vctrs_error_ptype2")
+})
+
+test_that("a partition whose results have no rows still has a say in the columns", {
+  cells <- rep(list(tibble(a = integer(), z = character()), tibble(a = 1L)), c(3, 6))
+  expect_spread(local_staged(), \(df) tidyr::unnest(df, l), tibble(i = 1:9, l = cells))
+})
+
+test_that("a group of several batches can be looked at while it is summarised", {
+  table <- tibble(p = rep(1:3, each = 20))
+  expect_spread(
+    local_staged(batch_rows = 7),
+    \(df) summarise(df, factor(letters[p[1]]), .by = p),
+    table
+  )
+})
+
 test_that("code that draws, counts groups or assigns gives dplyr's answer", {
   con <- local_staged()
   hidden <- \(n) do.call(paste0("run", "if"), list(n))
@@ -201,10 +230,22 @@ test_that("code that draws, counts groups or assigns gives dplyr's answer", {
   }
   expect_spread(con, \(df) mutate(df, y = rev(x) + cur_group_id(), .by = g), rows)
   expect_spread(con, \(df) mutate(df, across(where(\(v) anyNA(v)), rev), .by = day), rows)
+  state <- rlang::env(emptyenv(), calls = 0)
+  counted <- summarise(as_spread(rows, con), call = (state$calls <- state$calls + 1), .by = g)
+  expect_identical(pull(counted), as.double(1:5))
   noisy <- mill_udf(\(id) runif(length(id)), .ptype = double())
   draws <- mutate(mill_seq(30, con), u = noisy(id))
   expect_length(unique(pull(draws)), 30)
   expect_identical(pull(draws), pull(draws))
+})
+
+test_that("arguments that a function quotes travel as code", {
+  x <- 100
+  total <- function(df, value, ...) {
+    collect(mill_apply(df, \(d) summarise(d, s = sum({{ value }}), ...), .by = g))
+  }
+  expected <- summarise(rows, s = sum(x), m = max(i), .by = g)
+  expect_identical(total(as_spread(rows, local_staged()), x, m = max(i)), expected)
 })
 
 test_that("printing calls a function on only the first rows of each partition", {

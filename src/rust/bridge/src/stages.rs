@@ -62,7 +62,8 @@ fn rust_survey_stage(plan: Robj, tasks: f64, most: f64) -> Robj {
     entry(|| {
         let mut plan = prepare(&parse(&plan)?)?;
         let files = (plan.source.as_ref() as &dyn Any).downcast_ref().map(FileScan::shares);
-        let shares = files.iter().flat_map(|x| x.cut(tasks.max((x.bytes() / most).ceil()) as usize));
+        let shares =
+            files.iter().flat_map(|x| x.cut(tasks.max((x.bytes() / most).ceil()) as usize));
         record!(
             shares = shares.map(share).collect::<Result<Vec<_>>>()?,
             bytes = files.as_ref().map(|files| files.bytes()),

@@ -1,6 +1,7 @@
 //! The blocks of rows that travel between the tasks of a plan on Spark, and text for Spark's pipes.
 
 use std::cell::RefCell;
+use std::io::BufRead;
 use std::sync::Arc;
 
 use base64::Engine;
@@ -40,6 +41,16 @@ fn rust_from_base64(text: Robj, skip: i32) -> Robj {
     entry(|| {
         let text = import::bytes(&text)?;
         STANDARD.decode(text.get(skip as usize..).unwrap_or_default()).map_err(damaged)?[..].to_r()
+    })
+}
+
+/// The next line of the standard input without its end, or `NULL`. R reads long lines slowly.
+#[extendr]
+fn rust_read_line() -> Robj {
+    entry(|| {
+        let mut line = Vec::new();
+        std::io::stdin().lock().read_until(b'\n', &mut line).map_err(damaged)?;
+        (!line.is_empty()).then(|| line.trim_ascii_end()).to_r()
     })
 }
 
@@ -139,6 +150,7 @@ extendr_module! {
     mod wire;
     fn rust_to_base64;
     fn rust_from_base64;
+    fn rust_read_line;
     fn rust_open_blocks;
     fn rust_next_block;
     fn rust_decode_block;

@@ -35,6 +35,10 @@ paths! {
     DenseKeys = "dense_keys",
     /// Several keys share one word.
     PackedKeys = "packed_keys",
+    /// Several keys, one with many distinct fractions, are grouped by one hash of them all.
+    RowHashes = "row_hashes",
+    /// An aggregation that no batch has shrunk for spills its rows, and not a state for each.
+    RawSpill = "raw_spill",
     /// Once new keys are rare, every thread looks rows up in the table of those seen so far.
     ParallelProbe = "parallel_probe",
     /// Keys are spread over hash tables that each fit the CPU's cache.

@@ -198,7 +198,9 @@ impl Objects {
         let codes = lean.locate().map(|at| at.map_or(0, code)).collect();
         let parts = lean.parts.list.iter().zip(used).map(|(part, rows)| match **part {
             Part::Cells(_) => part.clone(),
-            Part::Host { .. } => Arc::new(Part::Host { rows: rows.len() as u32, handle: cut(part, rows) }),
+            Part::Host { .. } => {
+                Arc::new(Part::Host { rows: rows.len() as u32, handle: cut(part, rows) })
+            }
         });
         Ok(Objects { codes, parts: Parts::new(parts.collect()) })
     }

@@ -79,7 +79,8 @@ impl Stage {
         let (mut output, kept) = (plan.output.clone(), Ids::from_iter(plan.output.iter().copied()));
         output.retain(|&id| id != BUCKET);
         let bytes = if kept.contains(&BUCKET) { CHUNK_BYTES } else { BLOCK_BYTES };
-        let mut chunks = chunks(plan.watched(context)?, bytes.min(context.budget.partition_bytes()));
+        let mut chunks =
+            chunks(plan.watched(context)?, bytes.min(context.budget.partition_bytes()));
         let mut sample = sample.map(|columns| Sample { columns, rows: None, seen: 0, stride: 1 });
         let mut like = None::<Batch>;
         let labelled = move |batch: Batch| match is_last {
@@ -90,7 +91,9 @@ impl Stage {
             let Some(chunk) = chunks.next().transpose()? else {
                 let Some(batch) = like.take() else { return Ok(None) };
                 let sample = sample.take().and_then(Sample::block);
-                return Ok(Some(sample.into_iter().chain([Block { partition: LIKE, batch }]).collect()));
+                return Ok(Some(
+                    sample.into_iter().chain([Block { partition: LIKE, batch }]).collect(),
+                ));
             };
             let chunk = chunk.retain(&kept);
             sample.iter_mut().try_for_each(|sample| sample.add(&chunk))?;
@@ -101,6 +104,7 @@ impl Stage {
             let block = |(partition, batch)| Ok(Block { partition, batch: labelled(batch)? });
             blocks.map(block).collect::<Result<Vec<_>>>().map(Some)
         };
-        Ok(std::iter::from_fn(move || next().transpose()).flat_map(|x| spread(x.map(Vec::into_iter))))
+        Ok(std::iter::from_fn(move || next().transpose())
+            .flat_map(|x| spread(x.map(Vec::into_iter))))
     }
 }

@@ -28,11 +28,13 @@ impl Pass {
         if let Some(sizes) = self.sizes.get(self.stages - 1) {
             return Ok(Shards::of_stage(self.stages, sizes.clone(), flow.order.clone()));
         }
-        let stage = Stage { is_last: false, sample, ..Stage::of_plan(flow.plan.take(), self.partition) };
+        let stage =
+            Stage { is_last: false, sample, ..Stage::of_plan(flow.plan.take(), self.partition) };
         Err(Stop::At(Box::new(stage)))
     }
 
-    /// A plan that reads the shards of `flow`, and puts them in order if several have come together.
+    /// A plan that reads the shards of `flow`, and puts them in order if several have come
+    /// together.
     pub(super) fn reader(flow: &Flow, shards: &Shards, route: Route) -> Plan {
         let mut plan = flow.plan.with_source(Box::new(Shards { route, ..shards.clone() }));
         let name = |id: &Id| Some(flow.names.find(*id).unwrap_or_else(|| "order".to_owned()));

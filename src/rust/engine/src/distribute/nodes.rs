@@ -114,9 +114,16 @@ pub enum Partitioner {
     /// A column has it already.
     Column(Id),
     /// Ranges of the `order` that have about as many rows each, going by a `sample`.
-    Range { order: Order, sample: Plan, partitions: usize },
+    Range {
+        order: Order,
+        sample: Plan,
+        partitions: usize,
+    },
     /// Runs of equally many rows, of at least `bytes` each.
-    Even { partitions: usize, bytes: f64 },
+    Even {
+        partitions: usize,
+        bytes: f64,
+    },
 }
 
 fn with_buckets(batch: Batch, buckets: impl Iterator<Item = usize>) -> Batch {

@@ -200,7 +200,8 @@ impl Pass {
                 group_orders: Vec::new(),
                 ..flow
             };
-            let needs = Needs { before: needs.before.clone(), after: ids.iter().copied().collect() };
+            let needs =
+                Needs { before: needs.before.clone(), after: ids.iter().copied().collect() };
             let mut totals = self.aggregate(again, totals, &needs)?;
             let row = self.finish(&mut totals, &needs.after)?;
             flow.push(Constants(Pass::reader(&totals, &row, Route::Broadcast)), ids);

@@ -59,12 +59,16 @@ fn only_the_states_of_a_summary_move_and_few_are_merged_on_the_driver() {
 #[test]
 fn a_summary_without_a_state_gets_whole_groups() {
     let found = stages(summary("n_distinct"), numbers([3]), 1000);
-    assert_eq!(found[..2], ["number the rows; partition by hash of b", "aggregate n_distinct(a) by b"]);
+    assert_eq!(
+        found[..2],
+        ["number the rows; partition by hash of b", "aggregate n_distinct(a) by b"]
+    );
 }
 
 #[test]
 fn a_sort_under_a_limit_needs_no_shuffle() {
-    let sort = fields([("op", string("sort")), ("keys", numbers([2])), ("descending", numbers([0]))]);
+    let sort =
+        fields([("op", string("sort")), ("keys", numbers([2])), ("descending", numbers([0]))]);
     assert_eq!(stages(vec![sort, limit(2)], numbers([1]), 10), ["sort by b; limit 2"; 2]);
 }
 

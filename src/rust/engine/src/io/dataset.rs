@@ -145,7 +145,9 @@ impl Dataset {
                     let reopened = Reopened { location, open: open.clone(), row_groups };
                     (Ok(Arc::new(reopened) as Arc<dyn Reader>), header)
                 }
-                Err(error) if !wanted(files.len()) || origins.are_partitioned() => (Err(error), Header::default()),
+                Err(error) if !wanted(files.len()) || origins.are_partitioned() => {
+                    (Err(error), Header::default())
+                }
                 Err(error) => return Err(error),
             };
             levels.take(&mut header);

@@ -6,20 +6,21 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use foldhash::{HashMap, HashMapExt};
+use foldhash::{HashMap, HashMapExt, HashSet};
 
 use super::digits::{Digit, Word, as_integers, real_bits};
-use super::find_repeats;
 use super::table::{self, Words};
+use super::{find_repeats, hash_rows};
 use crate::data::{Batch, Column, Id};
 use crate::error::Result;
 use crate::fast::Path;
-use crate::task::{par_map, ranges, threads};
+use crate::task::{TASK_ROWS, par_map, ranges, threads};
 
 /// The most entries of a hash table that stays in the CPU's cache.
 const CACHED_ENTRIES: usize = 1 << 17;
 /// A sample is made of runs, so that it notices sorted keys.
 const SAMPLE_RUN: usize = 128;
+const DISTINCT_SAMPLE: usize = 256;
 
 pub(super) struct Numbering {
     pub ids: Vec<u32>,
@@ -58,6 +59,12 @@ pub(super) fn estimate(batches: &[Batch], keys: &[Id]) -> Result<usize> {
 
 /// There must be a key.
 pub(super) fn number(keys: &[Column], rows: usize) -> Result<Numbering> {
+    if keys.len() > 1
+        && Path::RowHashes.taken(keys.iter().any(is_mostly_distinct))
+        && let Some(numbering) = by_row_hashes(keys, rows)?
+    {
+        return Ok(numbering);
+    }
     // A dictionary that is far longer than the rows is likely to be shared by many tasks. It is
     // left to `Dictionary::canonical`, where the first finds its repeats and the others wait.
     for key in keys {
@@ -89,6 +96,42 @@ pub(super) fn number(keys: &[Column], rows: usize) -> Result<Numbering> {
         digits.push(digit);
     }
     of_digits(rows, &digits)
+}
+
+/// Whether the key has fractions, of which few repeat in a sample.
+fn is_mostly_distinct(key: &Column) -> bool {
+    let Column::Double(values) = key else { return false };
+    let sample = values.iter().step_by((values.len() / DISTINCT_SAMPLE).max(1));
+    let fractions = sample.filter(|x| x.fract() != 0.0).map(|&x| real_bits(x));
+    values.len() >= DISTINCT_SAMPLE && 2 * HashSet::from_iter(fractions).len() > DISTINCT_SAMPLE
+}
+
+/// Whether each row has the keys of the first row of its group.
+fn is_sound(keys: &[Column], Numbering { ids, first }: &Numbering) -> bool {
+    let pairs = (0..).zip(ids).map(|(row, &id)| (row, first[id as usize] as usize));
+    let pairs = Vec::from_iter(pairs.filter(|(row, first)| row != first));
+    keys.iter().all(|key| match key {
+        Column::Logical(x) | Column::Integer(x) => pairs.iter().all(|&(a, b)| x[a] == x[b]),
+        Column::Double(x) => pairs.iter().all(|&(a, b)| real_bits(x[a]) == real_bits(x[b])),
+        Column::Long(x) => pairs.iter().all(|&(a, b)| x[a] == x[b]),
+        Column::Text(x) => pairs.iter().all(|&(a, b)| x.bytes(a) == x.bytes(b)),
+        Column::Object(_) => false,
+    })
+}
+
+/// Numbers the hashes of whole rows, which takes one large table and not one for each key. `None`
+/// if two unequal rows have the same hash.
+fn by_row_hashes(keys: &[Column], rows: usize) -> Result<Option<Numbering>> {
+    let hash = |range: Range<usize>| {
+        hash_rows(&Vec::from_iter(keys.iter().map(|key| key.slice(range.clone()))), range.len())
+    };
+    let hashes = par_map(ranges(rows, TASK_ROWS), hash)?.concat();
+    let words = |rows: Range<usize>, words: &mut [u64]| words.copy_from_slice(&hashes[rows]);
+    let numbering = match rows > CACHED_ENTRIES {
+        true => Some(partitioned(rows, &words, CACHED_ENTRIES)?),
+        false => table::number(HashMap::with_capacity(rows), rows, &words, |_| false)?,
+    };
+    Ok(numbering.filter(|numbering| is_sound(keys, numbering)))
 }
 
 /// For a key whose values take a whole word.
@@ -214,6 +257,16 @@ mod tests {
             assert_eq!(first, Vec::from_iter(0..500));
             assert_eq!(ids, Vec::from_iter((0..3000).map(|row| row % 500)));
         }
+    }
+
+    #[test]
+    fn rows_with_distinct_fractions_are_numbered_by_their_hashes() {
+        let keys = [reals((0..900).map(|row| f64::from(row % 600) + 0.5)), ints([7; 900])];
+        assert!(is_mostly_distinct(&keys[0]) && !is_mostly_distinct(&reals([0.5; 900])));
+        let mut numbering = by_row_hashes(&keys, 900).unwrap().unwrap();
+        assert_eq!(numbering.ids, Vec::from_iter((0..900).map(|row| row % 600)));
+        numbering.ids[899] = 0;
+        assert!(!is_sound(&keys, &numbering));
     }
 
     #[test]

@@ -63,13 +63,15 @@ impl FileScan {
 
     /// The files that the filters leave, to be shared out among tasks.
     pub fn shares(&self) -> Shares {
-        let columns = (self.scan.columns.len() + 1) as f64 / (self.dataset.columns.len() + 1) as f64;
+        let columns =
+            (self.scan.columns.len() + 1) as f64 / (self.dataset.columns.len() + 1) as f64;
         let whole = |at: usize| {
             let file = &self.dataset.files[at];
             let (file_bytes, groups) = (file.location.bytes, row_groups(file, &self.scan));
             let read = groups.map_or(1.0, |(read, all)| columns * read as f64 / all.max(1) as f64);
             let row_groups = 0..groups.map_or(1, |(_, all)| all);
-            (read > 0.0).then_some((Piece { file: at, file_bytes, row_groups }, read * file_bytes as f64))
+            (read > 0.0)
+                .then_some((Piece { file: at, file_bytes, row_groups }, read * file_bytes as f64))
         };
         Shares(self.wanted_files().into_iter().filter_map(whole).collect())
     }

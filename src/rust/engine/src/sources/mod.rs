@@ -11,11 +11,11 @@ mod shares;
 mod table;
 
 pub use arrow::ArrowScan;
+pub use blocks::Blocks;
 pub use files::FileScan;
 pub use problems::Problems;
 pub use pulled::Pulled;
 pub use queried::Queried;
 pub use sequence::Sequence;
-pub use table::TableScan;
-pub use blocks::Blocks;
 pub use shares::{Piece, Shares};
+pub use table::TableScan;

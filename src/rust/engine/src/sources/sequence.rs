@@ -20,7 +20,12 @@ impl Sequence {
         let all = spec.get("rows").count()?;
         let before = spec.get("from").optional(Spec::count)?.unwrap_or(0);
         let rows = spec.get("to").optional(Spec::count)?.unwrap_or(all) - before;
-        Ok(Sequence { rows, before, integers: all <= i32::MAX as usize, id: Some(spec.get("ids").id()?) })
+        Ok(Sequence {
+            rows,
+            before,
+            integers: all <= i32::MAX as usize,
+            id: Some(spec.get("ids").id()?),
+        })
     }
 }
 

@@ -41,11 +41,20 @@ pub fn materialize(input: Stream) -> Result<Materialized> {
 
 /// Joins consecutive batches into chunks of about `bytes`, but of at least a full batch.
 pub fn chunks(input: Stream, bytes: usize) -> impl Iterator<Item = Result<Batch>> {
+    chunks_by_width(input, move |_| bytes)
+}
+
+/// As [`chunks`], where the `bytes` depend on the number of columns.
+pub(super) fn chunks_by_width(
+    input: Stream,
+    bytes: impl Fn(usize) -> usize,
+) -> impl Iterator<Item = Result<Batch>> {
     let (context, mut batches) = (input.context().clone(), input.batches().fuse());
     let full = context.batch_size();
     let mut next = move || {
-        let (mut held, mut rows, mut size, mut effort) = (Vec::new(), 0, 0, 0);
-        while (size < bytes || (rows < full.rows && size < full.bytes))
+        let (mut held, mut rows, mut size, mut effort) = (Vec::<Batch>::new(), 0, 0, 0);
+        while (size < bytes(held.first().map_or(0, |batch| batch.columns().len()))
+            || (rows < full.rows && size < full.bytes))
             && let Some(batch) = batches.next().transpose()?
         {
             rows += batch.rows();

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::{Merger, Spool, chunks};
+use super::materialize::chunks_by_width;
+use super::{Merger, Spool};
 use crate::data::{Batch, Column, Id};
 use crate::error::Result;
 use crate::exec::{Morsel, Stream};
@@ -15,8 +16,9 @@ pub const ROW: Id = Id::MAX;
 
 /// Rows of an unknown number are spread by this many bits of their hashes.
 const FAN_OUT_BITS: u32 = 6;
-/// Spreading more at a time only misses the CPU's cache.
-const CHUNK_BYTES: usize = 32 << 20;
+/// Spreading more at a time misses the CPU's cache, but each column of a bin should get some rows.
+const CHUNK_BYTES: Range<usize> = 8 << 20..32 << 20;
+const COLUMN_BYTES: usize = 1 << 19;
 
 /// Adds [`ROW`]: the number of each row, from 0, as a 64-bit integer.
 pub fn numbered(input: Stream) -> Stream {
@@ -57,7 +59,11 @@ fn spread(input: Stream, keys: &[Id], bits: Range<u32>) -> Result<Vec<(Spool, bo
     let (shift, count) = (bits.start, 1 << bits.len());
     let mut bins: Vec<Bin> = (0..count).map(|_| Bin::default()).collect();
     let mut empty = None;
-    for chunk in chunks(input, context.budget.partition_bytes().min(CHUNK_BYTES)) {
+    let most = context.budget.partition_bytes();
+    let bytes = |columns: usize| {
+        (COLUMN_BYTES * columns).clamp(CHUNK_BYTES.start, CHUNK_BYTES.end).min(most)
+    };
+    for chunk in chunks_by_width(input, bytes) {
         let (chunk, budget) = (chunk?, context.budget.clone());
         if empty.is_none() {
             empty = Some(SpooledBatch::on_disk(&chunk.slice(0..0), &budget)?);

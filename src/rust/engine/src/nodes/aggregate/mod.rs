@@ -83,7 +83,8 @@ impl Aggregate {
 
     /// Without keys. Each call has its id, name and arguments.
     pub(super) fn of_calls(calls: Vec<(Id, String, Vec<Id>, Arc<Summary>)>) -> Self {
-        let calls = calls.into_iter().map(|(id, name, args, summary)| Call { id, name, args, summary });
+        let calls =
+            calls.into_iter().map(|(id, name, args, summary)| Call { id, name, args, summary });
         Aggregate { calls: calls.collect(), ..Aggregate::default() }
     }
 
@@ -166,6 +167,13 @@ impl Aggregate {
 
     /// For summaries such as the median, which need all the rows of a group.
     fn of_rows(self: Arc<Self>, input: Stream, context: &Context) -> Result<Stream> {
+        match materialize(input)? {
+            Materialized::Whole(batch, _reservation) => self.of_held_rows(batch, context),
+            Materialized::Overflow(input) => self.of_spilled_rows(input, context),
+        }
+    }
+
+    fn of_spilled_rows(self: Arc<Self>, input: Stream, context: &Context) -> Result<Stream> {
         let of_part = |part: Spool| {
             if part.fits(context) {
                 return self.of_held_rows(part.load(context)?, context);
@@ -176,15 +184,10 @@ impl Aggregate {
             }
             Ok(Stream::of_batch(context, result))
         };
-        match materialize(input)? {
-            Materialized::Whole(batch, _reservation) => self.of_held_rows(batch, context),
-            Materialized::Overflow(input) if self.keys.is_empty() => {
-                of_part(Spool::on_disk(input)?)
-            }
-            Materialized::Overflow(input) => {
-                by_key(numbered(input), &self.keys, self.order(), of_part)
-            }
+        if self.keys.is_empty() {
+            return of_part(Spool::on_disk(input)?);
         }
+        by_key(numbered(input), &self.keys, self.order(), of_part)
     }
 }
 

@@ -8,7 +8,8 @@ use crate::data::{Id, Ids};
 pub enum Phase {
     #[default]
     Whole,
-    /// It gives states. For an input of no rows it gives that input, whose kinds decide the result's.
+    /// It gives states. For an input of no rows it gives that input, whose kinds decide the
+    /// result's.
     Partial,
     /// It takes states, in the order of their groups' first rows.
     Final,
@@ -27,7 +28,9 @@ impl Phase {
 impl Aggregate {
     /// Unless the partitions are ranges of the rows, a state that starts later may end earlier.
     pub fn can_split(&self, in_ranges: bool) -> bool {
-        self.calls.iter().all(|call| call.mergeable().is_ok_and(|x| in_ranges || !x.follows_order()))
+        self.calls
+            .iter()
+            .all(|call| call.mergeable().is_ok_and(|x| in_ranges || !x.follows_order()))
     }
 
     /// Makes this the final phase, and returns the partial one, which keeps the `order` columns.

@@ -4,11 +4,13 @@
 //! outgrow the budget, they go to disk by key.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::{Aggregate, Phase};
 use crate::data::{Batch, Column, Id};
 use crate::error::Result;
 use crate::exec::{Context, Morsel, Stream};
+use crate::fast::Path;
 use crate::functions::aggregate::partials;
 use crate::memory::Memo;
 use crate::nodes::partial_aggregation::{Part, PartialAggregation, Reducer};
@@ -101,23 +103,47 @@ impl Aggregate {
 
     pub(super) fn of_states(self: Arc<Self>, input: Stream) -> Result<Stream> {
         let (context, this) = (input.context().clone(), self.clone());
-        let mut input = input.results(move |batch| match this.phase {
-            Phase::Final if batch.rows() > 0 => this.merge(vec![batch]).map(Part::Reduced),
-            _ => this.start(batch),
+        // Until some batch has shrunk, each task gives its rows too, in case those are to spill.
+        let all_raw = self.phase == Phase::Whole && !self.keys.is_empty();
+        let all_raw = Arc::new(AtomicBool::new(all_raw && Path::RawSpill.taken(true)));
+        let gives_rows = all_raw.clone();
+        let mut input = input.results(move |batch| {
+            let rows = gives_rows.load(Relaxed).then(|| batch.clone());
+            let part = match this.phase {
+                Phase::Final if batch.rows() > 0 => Part::Reduced(this.merge(vec![batch])?),
+                _ => this.start(batch)?,
+            };
+            Ok((part, rows))
         });
         let (mut partial, mut empty) = (PartialAggregation::new(&self, &context), None);
-        while let Some(part) = input.next().transpose()? {
+        let mut has_rows = false;
+        while let Some((part, rows)) = input.next().transpose()? {
+            // A short batch is reduced whatever its keys are.
+            let is_futile = |rows: &Batch| has_rows && 2 * part.batch().rows() > rows.rows();
+            let rows = rows.filter(|rows| all_raw.load(Relaxed) && is_futile(rows));
+            let part = rows.map_or(part, Part::Raw);
+            has_rows |= part.batch().rows() > 0;
+            all_raw.fetch_and(part.is_raw(), Relaxed);
             if part.batch().rows() == 0 {
                 empty = Some(part);
             } else if partial.push(part)? {
                 let (this, parts) = (self.clone(), partial.take()?);
-                if self.outgrows(&parts, &context)? {
-                    return self.spilled(parts, input, &context);
+                let outgrows = self.outgrows(&parts, &context)?;
+                if outgrows && all_raw.load(Relaxed) && parts.iter().all(Part::is_raw) {
+                    let rest = input.map(|next| Ok(next?.1.unwrap_or_default()));
+                    let rows = Part::batches(&parts).into_iter().map(Ok).chain(rest);
+                    drop(parts);
+                    return self.of_spilled_rows(Stream::of_batches(&context, rows), &context);
+                }
+                all_raw.store(false, Relaxed);
+                if outgrows {
+                    return self.spilled(parts, input.map(|next| Ok(next?.0)), &context);
                 }
                 let merged =
                     context.offload(Part::effort(&parts), move || this.merge_parts(parts))?;
                 if self.is_too_large(merged.bytes(), &context) {
-                    return self.spilled(vec![Part::Reduced(merged)], input, &context);
+                    let rest = input.map(|next| Ok(next?.0));
+                    return self.spilled(vec![Part::Reduced(merged)], rest, &context);
                 }
                 partial.keep(merged);
             }
