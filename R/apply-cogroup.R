@@ -61,7 +61,7 @@ bind_cogroup <- function(x, y, job, by, declared, label) {
   columns <- lapply(sides, \(side) names(side$ids))
   results <- \(stack) results_frame(stack, job, types, \() pair_reader(stack, names(keys), columns))
   is_spread <- can_spread(stack) && !stays_here(job)
-  if (is_spread) bind_partitions(pair_scope(stack), results) else results(stack)
+  if (is_spread) partitions_frame(pair_scope(stack), results) else results(stack)
 }
 
 common_key_types <- function(sides, by) {

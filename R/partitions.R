@@ -44,7 +44,7 @@ note_earlier_types <- function(scope, irs, later) {
 }
 
 # `bind()` binds a step of one live frame on the driver.
-bind_on_spark <- function(step, frame, bind) {
+spread_binder <- function(step, frame, bind) {
   run <- frame$run
   is_fit <- step$verb %in% names(piecewise_verbs) && length(step$inputs) == 1
   spread <- function(scope, rows) {
@@ -86,7 +86,14 @@ spread_step <- function(step, frame, scope, rows) {
   work <- step_work(step$verb, args, step$call, step$memo, is_exact = !step$verb %in% lazy_verbs)
   most <- frame$run$most_rows %||% Inf
   with_mill_errors(
-    bind_partitions(pieces, work, rows, piecewise_verbs[[step$verb]], most, step$verb %in% r_verbs),
+    partitions_frame(
+      pieces,
+      work,
+      rows,
+      piecewise_verbs[[step$verb]],
+      most,
+      step$verb %in% r_verbs
+    ),
     step$call
   )
 }
@@ -196,7 +203,7 @@ map_partitions <- function(scope, fn, rows = NULL, heavy = TRUE, in_order = TRUE
 # The frame that `fn(frame)` gives, on Spark. With `keeps_order`, rows keep their places. Only the
 # first `most` are wanted. It is `NULL` if the partitions can't do it: they need the whole table, or
 # give unlike columns where those may not `vary`.
-bind_partitions <- function(scope, fn, rows = NULL, keeps_order = FALSE, most = Inf, vary = TRUE) {
+partitions_frame <- function(scope, fn, rows = NULL, keeps_order = FALSE, most = Inf, vary = TRUE) {
   frame <- scope$frame
   work <- list(fn = fn, binds = TRUE, spreads = TRUE, most = most)
   shards <- run_partitions(scope, work, rows, !keeps_order, keeps_order)
@@ -241,7 +248,7 @@ add_in_partitions <- function(frame, args, add) {
     frame$ids <- c(frame$ids, new = frame$last_id)
     frame
   }
-  result <- bind_partitions(new_scope(bare), with_new, keeps_order = TRUE)
+  result <- partitions_frame(new_scope(bare), with_new, keeps_order = TRUE)
   frame <- add_types(frame, column_types(result, "new"))
   if (result$source$op != "shards") {
     result <- materialise(result)

@@ -187,7 +187,7 @@ call_binder <- function(step, frames) {
   args <- c(tables, step$args, context[names(context) %in% names(formals(bind))])
   bound <- function() with_mill_errors(do.call(bind, args, quote = TRUE), step$call)
   is_on_spark <- !is.null(step$con$spark) && is_live(frames[[1]])
-  frame <- if (is_on_spark) bind_on_spark(step, frames[[1]], bound) else bound()
+  frame <- if (is_on_spark) spread_binder(step, frames[[1]], bound) else bound()
   frame$held <- frame$others <- NULL
   for (input in frames) {
     frame$deferred <- frame$deferred || input$deferred

@@ -17,7 +17,7 @@ test_that("tables in version 1 of the format give what they gave", {
     binders,
     unlist(lapply(c(sample$tables, frames$tables, scores$tables), verbs))
   )
-  expect_setequal(unsampled, c("database", "database_table", "arrow_dataset"))
+  expect_setequal(unsampled, c("database", "database_table", "arrow_dataset", "second"))
   expect_equal(lapply(sample$tables, collect), sample$results)
   expect_equal(lapply(frames$tables, bind_rows), frames$results)
   expect_equal(collect(withr::with_dir(test_path("files"), compute(sample$file))), sample$file_rows)
