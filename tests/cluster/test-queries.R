@@ -37,6 +37,15 @@ test_that("unions, row numbers and tidyr's verbs are dplyr's", {
   expect_spread(con, pipeline, some)
 })
 
+test_that("tables without rows are joined, written and given to sparklyr", {
+  expect_spread(con, \(x, y) full_join(x, filter(y, month > 12), "tailnum"), head(some), some)
+  none <- filter(as_spread(some["month"], con), month > 12)
+  expect_identical(sparklyr::sdf_nrow(sparklyr::sdf_register(none)), 0)
+  path <- withr::local_tempfile()
+  mill_write_parquet(none, path)
+  expect_identical(collect(mill_read_parquet(path)), some[0, "month"])
+})
+
 test_that("executors read object storage", {
   server <- local_minio("../testthat/proxy.py")
   url <- "s3://data/flights.parquet"

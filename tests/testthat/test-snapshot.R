@@ -89,12 +89,12 @@ test_that("a function's own variables are not taken for those outside it", {
   uses <- code_uses(function(d, k = outer) {
     local <- d$field + free
     for (i in 1:2) {
-      total <<- sapply(local, \(v) v + i + pkg::fun(k))
+      total <<- sapply(local, \(v) v + i + tools::toTitleCase(k))
     }
   })
   expect_setequal(uses$read, c("outer", "free", "total"))
   expect_identical(uses$assigned, "total")
-  expect_identical(uses$qualified, "pkg::fun")
+  expect_identical(uses$qualified, "tools::toTitleCase")
 })
 
 test_that("code is fixed inside wrappers, objects and models, and when it is quoted or text", {
