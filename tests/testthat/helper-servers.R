@@ -54,8 +54,8 @@ local_minio <- function(proxy = testthat::test_path("proxy.py"), env = parent.fr
   minio <- processx::process$new("minio", args, env = variables, supervise = TRUE)
   withr::defer(minio$kill(), env)
   front <- local_process("python3", c(proxy, port), stdout = "|", env = env)
-  front$poll_io(60000)
-  endpoint <- paste0("http://127.0.0.1:", front$read_output_lines(1))
+  endpoint <- NULL
+  wait_until(\() endpoint <<- paste0("http://127.0.0.1:", front$read_output_lines(1)[[1]]))
   wait_until(\() readLines(sprintf("http://127.0.0.1:%d/minio/health/cluster", port)))
   rules <- function(...) {
     given <- vapply(list(...), \(x) utils::URLencode(as.character(x), TRUE, TRUE), "")
