@@ -41,7 +41,7 @@ if (nrow(times)) {
     path,
     plot_ratios(times),
     width = 7,
-    height = 3.5,
+    height = 1 + 0.2 * n_distinct(times$job),
     dpi = 110,
     bg = "white",
     create.dir = TRUE
