@@ -89,6 +89,7 @@ run_stage <- function(stage, lasting = FALSE, work = NULL) {
     return(c(shards, list(local = local, scattered = TRUE)))
   }
   lines <- persist_lines(spark, upload_lines(spark, local), TRUE, frame$run)
+  # Spark is lazy: reading some lines makes it store them all now.
   line_reader(spark, lines, "value LIKE 'm%'")
   c(shards, list(lines = lines, spark = spark, scattered = TRUE))
 }

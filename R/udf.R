@@ -48,12 +48,11 @@ streamed_column <- function(fn, args, label, scope, type = NULL, is_eager = FALS
   id <- next_ids(frame)
   whole <- is_one_group(scope)
   add <- \(frame) add_udf(frame, compute, ids, type, label, whole)
-  scope$frame <- if (is.null(frame$con$spark)) {
-    add(frame)
-  } else if (is_eager) {
+  on_cluster <- !is.null(frame$con$spark)
+  scope$frame <- if (on_cluster && is_eager) {
     # The session's own generator and variables are here.
     add(materialise(frame, c(frame$ids, frame$held, ids)))
-  } else if (is.null(type) && can_spread(frame)) {
+  } else if (on_cluster && is.null(type) && can_spread(frame)) {
     add_in_partitions(frame, ids, add)
   } else {
     add(frame)

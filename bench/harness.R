@@ -63,11 +63,9 @@ same_totals <- function(x, y) {
   all.equal(lapply(x, total), lapply(y, total), tolerance = 1e-6, check.attributes = FALSE)
 }
 
-# Times the functions `millrace` and `...` (its peers) in turn, three times over, and records
-# millrace's best time over the fastest peer's. `expected` is dplyr's answer, which millrace's must
-# equal, order included. A peer's answer must pass `agree(answer, expected)`.
-race <- function(query, expected, millrace, ..., agree = same_rows, tolerance = 1e-10) {
-  runners <- list(millrace = millrace, ...)
+# The best time of each of the `runners`, which run in turn, three times over. `check()` gets the
+# name and the first answer of each.
+best_times <- function(runners, check) {
   best <- vapply(runners, \(runner) Inf, 0)
   for (round in 1:3) {
     for (name in names(runners)) {
@@ -76,12 +74,22 @@ race <- function(query, expected, millrace, ..., agree = same_rows, tolerance = 
       answer <- touch(runners[[name]]())
       best[[name]] <- min(best[[name]], as.numeric(Sys.time() - start, units = "secs"))
       if (round == 1) {
-        exact <- \(x, y) all.equal(x, y, tolerance = tolerance)
-        check_answer(query, name, (if (name == "millrace") exact else agree)(answer, expected))
+        check(name, answer)
       }
       rm(answer)
     }
   }
+  best
+}
+
+# Records the best time of the function `millrace` over that of the fastest of `...`, its peers.
+# `expected` is dplyr's answer, which millrace's must equal, order included. A peer's answer must
+# pass `agree(answer, expected)`.
+race <- function(query, expected, millrace, ..., agree = same_rows, tolerance = 1e-10) {
+  exact <- \(x, y) all.equal(x, y, tolerance = tolerance)
+  best <- best_times(list(millrace = millrace, ...), function(name, answer) {
+    check_answer(query, name, (if (name == "millrace") exact else agree)(answer, expected))
+  })
   peer <- names(which.min(best[-1]))
   cat(query, ": ", toString(sprintf("%s %.3f s", names(best), best)), "\n", sep = "")
   record(query, best[["millrace"]], peer, best[[peer]])

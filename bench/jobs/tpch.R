@@ -32,12 +32,10 @@ times <- finish("tpch", bar = 0.8, worst = 1.5)
 beside_polars("tpch", folder, times, answers)
 
 for (name in chosen) {
-  best_time <- function(wording) {
-    run <- \() collect(tpch_query(name, tables, wording))
-    check_answer(name, wording, all.equal(run(), answers[[name]], tolerance = 1e-10))
-    min(replicate(2, system.time(run(), gcFirst = FALSE)[["elapsed"]]))
-  }
-  times <- vapply(wordings, best_time, 0)
+  runners <- lapply(rlang::set_names(wordings), \(x) \() collect(tpch_query(name, tables, x)))
+  times <- best_times(runners, function(wording, answer) {
+    check_answer(name, wording, all.equal(answer, answers[[name]], tolerance = 1e-10))
+  })
   cat(name, ": ", toString(sprintf("%s %.3f s", wordings, times)), "\n", sep = "")
   record(name, max(times), names(which.min(times)), min(times))
 }

@@ -72,7 +72,8 @@ graph_verb <- function(x, y, tables, new) {
   v <- as.name(draw(names(Filter(is.numeric, data))))
   x <- as.name(x)
   y <- as.name(y)
-  kind <- draw(c(rep(c("join", "filter"), 5), "union", "summary", "window", "other", "other"))
+  kinds <- c(join = 6, filter = 5, union = 1, summary = 2, window = 1, other = 2)
+  kind <- draw(rep(names(kinds), kinds))
   if (kind %in% c("join", "union") && length(shared) == 0) {
     kind <- "filter"
   }
@@ -83,7 +84,13 @@ graph_verb <- function(x, y, tables, new) {
     join = graph_join(x, y, shared),
     filter = expr(filter(!!x, !!!replicate(draw(1:2), graph_test(data)))),
     union = expr(mutate(union_all(select(!!x, !!shared), select(!!y, !!shared)), !!new := 1)),
-    summary = expr(summarise(!!x, !!new := !!summary, .by = !!by)),
+    summary = draw(exprs(
+      summarise(!!x, !!new := !!summary, .by = !!by),
+      summarise(!!x, !!new := !!summary, .by = !!by),
+      summarise(group_by(!!x, !!!syms(by)), !!new := median(!!v + 0.5), .groups = "drop"),
+      summarise(!!x, !!new := median(!!v + 0.5), .by = !!by),
+      mutate(distinct(!!x, !!!syms(by)), !!new := 1)
+    ))[[1]],
     window = expr(mutate(!!x, !!new := !!window, .by = !!by)),
     draw(exprs(
       mutate(!!x, !!new := !!v + 1),
@@ -126,7 +133,7 @@ check_graph <- function(seed) {
   withr::local_seed(seed)
   graph <- random_graph(lapply(tables, .subset2, "rows"))
   rules <- c("pushdown", "inner_joins", "unseen_sorts", "side_keys", "input_keys")
-  rules <- c(rules, "subexpressions")
+  rules <- c(rules, "subexpressions", "join_order", "build_sides")
   states <- draw(c(TRUE, TRUE, TRUE, FALSE, NA), length(rules))
   local_fast_paths(TRUE, rules[states %in% TRUE])
   local_fast_paths(FALSE, rules[states %in% FALSE])

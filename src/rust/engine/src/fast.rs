@@ -29,6 +29,10 @@ paths! {
     SideKeys = "side_keys",
     /// The keys of a join's first table filter its second.
     InputKeys = "input_keys",
+    /// A join that gives each row at most once goes ahead of joins that give more rows.
+    JoinOrder = "join_order",
+    /// A join builds its hash table from a small first table, and streams the second.
+    BuildSides = "build_sides",
     /// A costly call that several expressions make is evaluated once.
     Subexpressions = "subexpressions",
     /// Keys with a small range index an array, and need no hashing.

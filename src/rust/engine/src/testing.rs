@@ -77,11 +77,20 @@ pub fn call<const N: usize>(name: &str, args: [Spec; N]) -> Spec {
 
 /// A plan over a table of the integer columns `a` (#1) and `b` (#2).
 pub fn plan_over_ab<const N: usize>(nodes: Vec<Spec>, output: [i32; N]) -> Spec {
+    plan_over([vec![1, 2, 3, 4, 5], vec![7, 7, 8, 8, 7]], nodes, output)
+}
+
+/// As [`plan_over_ab`], with these values of `a` and `b`.
+pub fn plan_over<const N: usize>(
+    columns: [Vec<i32>; 2],
+    nodes: Vec<Spec>,
+    output: [i32; N],
+) -> Spec {
     let stored = |values| Spec::Stored(Rc::new(Stored::of(vec![ints(values)])));
     let source = fields([
         ("op", string("table")),
-        ("rows", numbers([5])),
-        ("columns", list([[1, 2, 3, 4, 5], [7, 7, 8, 8, 7]].map(stored))),
+        ("rows", numbers([columns[0].len() as i32])),
+        ("columns", list(columns.map(stored))),
         ("ids", numbers([1, 2])),
         ("names", Spec::Vector(texts([Some("a"), Some("b")]))),
     ]);
@@ -115,16 +124,21 @@ pub fn window(id: i32, name: &str, function: &str, arg: i32) -> Spec {
 
 /// Joins the table to itself by `a`, and brings its `b` as #3.
 pub fn join_on_a(keeps: &[&str]) -> Spec {
-    let (x, y, op) = (numbers([1]), numbers([1]), string("=="));
+    join_to(plan_over_ab(Vec::new(), [1]), 1, 3, keeps, "all")
+}
+
+/// Joins the column `key` to the `a` of `side`, and brings its `b` as `id`.
+pub fn join_to(side: Spec, key: i32, id: i32, keeps: &[&str], multiple: &str) -> Spec {
+    let (x, y, op) = (numbers([key]), numbers([1]), string("=="));
     let on = fields([("x", x), ("y", y), ("op", op), ("closest", flag(false))]);
     fields([
         ("op", string("join")),
         ("label", string(if keeps.contains(&"x") { "left join" } else { "inner join" })),
-        ("side", plan_over_ab(Vec::new(), [1])),
+        ("side", side),
         ("on", list([on])),
-        ("multiple", string("all")),
+        ("multiple", string(multiple)),
         ("keeps", Spec::Vector(Column::Text(keeps.iter().map(|&rows| Some(rows)).collect()))),
-        ("ids", numbers([3])),
+        ("ids", numbers([id])),
         ("brought", numbers([2])),
         ("merged_x", Spec::Null),
         ("merged_y", Spec::Null),
@@ -143,7 +157,11 @@ pub fn optimised(spec: &Spec) -> Vec<String> {
 
 /// The result of a plan, run in batches of two rows.
 pub fn run(spec: &Spec) -> Batch {
-    prepare(spec).unwrap().stream(&context(2, 2)).unwrap().concat().unwrap()
+    run_in(spec, 2)
+}
+
+pub fn run_in(spec: &Spec, batch_rows: usize) -> Batch {
+    prepare(spec).unwrap().stream(&context(2, batch_rows)).unwrap().concat().unwrap()
 }
 
 /// Seeded numbers, for tests on random input.

@@ -129,6 +129,22 @@ impl Stored {
         Ok(self.0.borrow().pieces.clone())
     }
 
+    /// These rows, which are in order, unless that would mean reading from disk.
+    pub fn sample(&self, mut rows: &[u32]) -> Option<Column> {
+        if let Some(pick) = self.picker() {
+            return pick(rows).ok();
+        }
+        let (mut start, mut parts) = (0, Vec::new());
+        for piece in self.unread_pieces().ok()? {
+            let Piece::Memory(column) = piece else { return None };
+            let end = start + column.rows() as u32;
+            let own = rows.split_off(..rows.partition_point(|&row| row < end))?;
+            parts.push(column.take(&Vec::from_iter(own.iter().map(|row| row - start))));
+            start = end;
+        }
+        Column::concat(&parts).ok()
+    }
+
     /// All the pieces, in memory.
     pub fn pieces(&self) -> Result<Vec<Column>> {
         self.unread_pieces()?.iter().map(Piece::load).collect()

@@ -23,8 +23,10 @@ pub struct Predicate {
     /// A later step drops the same rows anyway. So this one may be skipped, as it is wherever it
     /// would fail or warn.
     pub optional: bool,
-    /// For a run-time filter, its keys, and a guess at the share of rows that have them.
-    pub keys: Option<(Arc<KeyFilter>, f64)>,
+    /// The keys of a run-time filter.
+    pub keys: Option<Arc<KeyFilter>>,
+    /// The share of rows that it keeps, where there is a better guess than its form gives.
+    pub share: Option<f64>,
 }
 
 impl Predicate {
@@ -33,7 +35,7 @@ impl Predicate {
     }
 
     pub fn selectivity(&self) -> f64 {
-        self.keys.as_ref().map_or_else(|| self.expr.selectivity(), |(_, share)| *share)
+        self.share.unwrap_or_else(|| self.expr.selectivity())
     }
 }
 
@@ -104,6 +106,7 @@ impl Filter {
             label: spec.get("label").optional(Spec::string)?,
             optional: false,
             keys: None,
+            share: None,
         }]))
     }
 }
@@ -152,7 +155,7 @@ impl Node for Filter {
 
     fn run(self: Box<Self>, input: Stream, keep: Arc<Ids>, _: &Context) -> Result<Stream> {
         let Filter { mut predicates, defers_drops } = *self;
-        predicates.retain(|predicate| predicate.keys.iter().all(|(keys, _)| keys.is_filled()));
+        predicates.retain(|predicate| predicate.keys.iter().all(|keys| keys.is_filled()));
         let tests = Vec::from_iter(predicates.into_iter().map(Test::new));
         Ok(input.map(move |batch| {
             let mut rows: Option<Vec<u32>> = None;

@@ -19,7 +19,7 @@ pub use aggregate::Aggregate;
 pub use cluster::Cluster;
 pub use filter::{Filter, Predicate};
 pub use iterate::WhileLoop;
-pub use join::{BuildCache, Join, NestJoin, Order};
+pub use join::{BuildCache, Join, NestJoin, Order, X_ROW};
 pub use limit::Limit;
 pub use project::Project;
 pub use reshape::{GroupTopK, Longer, Pick, Take, Unnest, Wider};

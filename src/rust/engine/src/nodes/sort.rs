@@ -96,6 +96,14 @@ impl Node for Sort {
         true
     }
 
+    fn can_restore_order(&self) -> bool {
+        true
+    }
+
+    fn restore_order(&mut self, by: Id) {
+        self.keys.push((by, Direction::Up));
+    }
+
     fn hint_limit(&mut self, rows: usize) {
         self.limit = Some(rows).filter(|&rows| rows < 1 << 20 && Path::TopK.taken(true));
         let first = self.first_key().zip(self.limit);

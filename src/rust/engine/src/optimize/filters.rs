@@ -65,7 +65,7 @@ pub(super) fn move_predicates(
     let takes_hints = plan.source.takes_hints();
     for Moving { predicate, .. } in moving.iter().filter(|_| takes_hints) {
         match &predicate.keys {
-            Some((keys, _)) => plan.key_hints.push((keys.clone(), predicate.expr.clone())),
+            Some(keys) => plan.key_hints.push((keys.clone(), predicate.expr.clone())),
             None if predicate.expr.is_repeatable() => plan.source.hint_filter(&predicate.expr),
             None => (),
         }
@@ -181,7 +181,7 @@ fn through(
         Some(label) if expr.size() < predicate.expr.size() => Some(format!("part of {label}")),
         label => label.clone(),
     };
-    Some((Predicate { expr, label, optional, keys: predicate.keys.clone() }, false))
+    Some((Predicate { expr, label, optional, ..predicate.clone() }, false))
 }
 
 /// A copy that computes the projection's column for itself.

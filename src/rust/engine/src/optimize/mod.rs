@@ -2,9 +2,12 @@
 //!
 //! Plans may have many thousands of nodes or of columns, so each rule makes one pass.
 
+mod build_sides;
 mod filters;
+mod join_order;
 mod limits;
 mod prune;
+mod samples;
 mod sorts;
 mod subexpressions;
 mod thresholds;
@@ -12,8 +15,11 @@ mod transfer;
 mod windows;
 
 use crate::data::Ids;
-use crate::nodes::{Project, Udf, Windows};
+use crate::nodes::{Join, Project, Udf, Windows};
 use crate::plan::{Plan, Step};
+
+/// A table with fewer rows is not worth sparing a join.
+const LARGE_ROWS: f64 = 50_000.0;
 
 pub fn optimize(plan: &mut Plan) {
     remove_rows(plan);
@@ -37,7 +43,12 @@ pub fn rewrite(plan: &mut Plan) {
 
 /// The rules that run on each stage, once its sources are known.
 pub fn tune(plan: &mut Plan) {
-    transfer::add_key_filters(plan);
+    if plan.steps.iter_mut().any(|step| step.node.side().is_some()) {
+        samples::measure(plan, false);
+        join_order::reorder(plan);
+        transfer::add_key_filters(plan);
+        build_sides::choose(plan, true);
+    }
     trim(plan);
 }
 
@@ -65,6 +76,12 @@ fn hoist(plan: &mut Plan, mut earliest: impl FnMut(usize, &Step) -> Option<usize
     let places = (1..).zip(&plan.steps).map(place).collect();
     let placed = reorder(std::mem::take(&mut plan.steps), places);
     plan.steps = placed.into_iter().map(|(_, step)| step).collect();
+}
+
+/// Whether a step makes the same of each row, whatever other rows it gets and in whatever order.
+fn takes_rows_apart(step: &mut Step) -> bool {
+    let is_simple = step.node.is_fused() && !step.node.observes_order(false);
+    is_simple || step.downcast_mut().is_some_and(Join::is_lookup)
 }
 
 /// The columns that a step reads, if it only adds columns and may be moved.

@@ -4,13 +4,11 @@
 //! and summaries. It only drops rows that would find no match, so no order changes. When the first
 //! table is the smaller, the hash table of the second then holds only rows that match.
 
+use super::LARGE_ROWS;
 use super::filters::{Moving, move_predicates};
 use crate::fast::Path;
 use crate::nodes::{Filter, Join, Order, Predicate};
 use crate::plan::{Estimate, Plan, Step};
-
-/// A table with fewer rows is not worth filtering.
-const LARGE_ROWS: f64 = 50_000.0;
 
 pub fn add_key_filters(plan: &mut Plan) {
     let estimates = plan.estimates();

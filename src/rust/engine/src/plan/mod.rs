@@ -23,6 +23,9 @@ use crate::spill::{Materialized, Spool, materialize};
 /// such nodes the rows so far are stored, so that a chain of any length fits.
 const MOST_NESTED: usize = 1000;
 
+/// See [`Node::restore_order`].
+pub const MOST_NUMBERED: usize = 1 << 23;
+
 pub trait Source: Any {
     fn describe(&self, names: &Names) -> String;
 
@@ -36,6 +39,12 @@ pub trait Source: Any {
 
     /// About how many rows it has, if that is known without reading it.
     fn rows(&self) -> Option<usize> {
+        None
+    }
+
+    /// The share of its rows that pass all these predicates, of which it has been told, if it can
+    /// improve on a `guess` at little cost.
+    fn share(&self, _predicates: &[&Expr], _guess: f64) -> Option<f64> {
         None
     }
 
@@ -97,6 +106,15 @@ pub trait Node: Any {
     fn observes_order(&self, _output_is_observed: bool) -> bool {
         true
     }
+
+    /// Whether it can give its usual result from rows that are out of order.
+    fn can_restore_order(&self) -> bool {
+        false
+    }
+
+    /// Says that its input is in order only after a stable sort by this column of row numbers,
+    /// which are below [`MOST_NUMBERED`].
+    fn restore_order(&mut self, _by: Id) {}
 
     /// As [`Node::observes_order`], for its second input.
     fn observes_side_order(&self) -> bool {

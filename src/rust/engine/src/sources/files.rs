@@ -128,6 +128,10 @@ fn row_groups(file: &Member, scan: &Scan) -> Option<(usize, usize)> {
     reader.wanted_row_groups(scan).zip(reader.row_groups())
 }
 
+fn read_share(file: &Member, scan: &Scan) -> f64 {
+    row_groups(file, scan).map_or(1.0, |(read, all)| read as f64 / all.max(1) as f64)
+}
+
 /// The values that a file takes from its path: its `keys`, and those that only other files store.
 fn path_values(dataset: &Dataset, scan: &Scan, keys: &Batch, file: usize) -> Batch {
     let lacking = dataset.stored_keys.iter().filter(|key| key.lacking[file]);
@@ -240,6 +244,15 @@ impl Source for FileScan {
         let guess =
             |file: &Member| file.location.bytes as usize / (8 * self.dataset.columns.len().max(1));
         Some(self.dataset.files.iter().map(|file| file.rows.unwrap_or_else(|| guess(file))).sum())
+    }
+
+    /// No more than the share of its bytes that are in the files and row groups to be read.
+    fn share(&self, _: &[&Expr], guess: f64) -> Option<f64> {
+        let files = &self.dataset.files;
+        let read = |at: usize| files[at].location.bytes as f64 * read_share(&files[at], &self.scan);
+        let read: f64 = self.wanted_files().into_iter().map(read).sum();
+        let all: f64 = files.iter().map(|file| file.location.bytes as f64).sum();
+        Some(read.max(1.0) / all).filter(|&share| share < guess && self.share.is_none())
     }
 
     fn hint_limit(&mut self, rows: usize) {

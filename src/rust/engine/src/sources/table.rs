@@ -11,7 +11,7 @@ use crate::memory::{Piece, Size, Stored};
 use crate::meter::{Meter, Skipped};
 use crate::plan::Source;
 use crate::spec::Spec;
-use crate::task::{TASK_ROWS, par_map, ranges};
+use crate::task::{self, TASK_ROWS, par_map, ranges};
 
 const SAMPLE_ROWS: usize = 1024;
 
@@ -30,6 +30,10 @@ impl TableScan {
         Ok(TableScan { rows: spec.get("rows").count()?, columns, filters: Vec::new() })
     }
 
+    fn sampled_rows(&self) -> Vec<u32> {
+        (0..self.rows as u32).step_by((self.rows / SAMPLE_ROWS) | 1).collect()
+    }
+
     /// The rows that pass the filters, if they are so few that it pays to encode only their text.
     fn few_rows(&self, context: &Context) -> Result<Option<Batch>> {
         let tested = Ids::from_iter(self.filters.iter().flat_map(Expr::reads));
@@ -42,7 +46,7 @@ impl TableScan {
         let loaded = loaded.map(|(id, stored)| Ok((*id, stored.column()?)));
         let loaded = Batch::new(self.rows, loaded.collect::<Result<Vec<_>>>()?);
         let (filters, keys) = (self.filters.clone(), loaded.clone().retain(&tested));
-        let sample = Vec::from_iter((0..self.rows as u32).step_by((self.rows / SAMPLE_ROWS) | 1));
+        let sample = self.sampled_rows();
         if !Path::LateText.taken(4 * passing(&filters, &keys.take(&sample))?.len() <= sample.len())
         {
             return Ok(None);
@@ -156,6 +160,18 @@ impl Source for TableScan {
 
     fn rows(&self) -> Option<usize> {
         Some(self.rows)
+    }
+
+    fn share(&self, predicates: &[&Expr], _: f64) -> Option<f64> {
+        let tests = predicates.iter().map(|&test| test.is_repeatable().then(|| test.clone()));
+        let (tests, rows) = (tests.collect::<Option<Vec<_>>>()?, self.sampled_rows());
+        let reads = Ids::from_iter(tests.iter().flat_map(Expr::reads));
+        let columns = self.columns.iter().filter(|(id, _)| reads.contains(id));
+        let columns = columns.map(|(id, stored)| Some((*id, stored.sample(&rows)?)));
+        let sample = Batch::new(rows.len(), columns.collect::<Option<Vec<_>>>()?);
+        // A warning or an error is left for the rows that really cause it.
+        let passed = task::run(None, || passing(&tests, &sample)).result.ok()?.len();
+        Some((passed as f64).max(0.5) / rows.len().max(1) as f64)
     }
 
     fn states_rows(&self) -> bool {

@@ -5,6 +5,7 @@ mod extreme;
 mod moments;
 mod pick;
 mod quantile;
+mod ranked_sum;
 mod sum;
 pub mod total;
 
@@ -41,6 +42,11 @@ pub trait Mergeable: Any + Send + Sync {
     /// Whether it needs more of the rows' order than which state has the first of them.
     fn follows_order(&self) -> bool {
         false
+    }
+
+    /// What stands in for it when rows come out of order. That takes their ranks as a last argument.
+    fn ranked(&self) -> Option<Box<dyn Mergeable>> {
+        None
     }
 
     /// The value of each group, from all its rows.

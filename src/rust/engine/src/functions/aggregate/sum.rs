@@ -2,6 +2,7 @@
 
 use std::any::Any;
 
+use super::ranked_sum::RankedSum;
 use super::total::{Compensated, Lanes, Total};
 use super::{Entry, Mergeable, Summary, Use, add_counts, rows_of, whole_numbers};
 use crate::data::{Cell, Column, NA_INT, NA_REAL};
@@ -19,9 +20,9 @@ pub const FUNCTIONS: &[Entry<Summary>] = &[
 ];
 
 /// The state is a count, the four parts of a [`Total`], and whether any term was a double.
-struct Sum {
-    mean: bool,
-    na_rm: bool,
+pub(super) struct Sum {
+    pub mean: bool,
+    pub na_rm: bool,
 }
 
 /// The sum of each group, in the quickest form that holds it.
@@ -219,6 +220,10 @@ impl Mergeable for Sum {
             Sums::Whole(totals.iter().map(whole).collect())
         };
         Ok(self.values(sums, counts.iter().map(|&count| count as f64)))
+    }
+
+    fn ranked(&self) -> Option<Box<dyn Mergeable>> {
+        (!self.mean && !self.na_rm).then(|| Box::new(RankedSum) as _)
     }
 
     fn of(&self, args: &[Column], groups: &Groups) -> Result<Column> {

@@ -67,6 +67,11 @@ pub fn are_ordinary(values: &[f64]) -> bool {
     values.iter().fold(true, |all, x| all & (x.abs() < ENORMOUS))
 }
 
+/// Whether a missing value came out of arithmetic.
+pub fn is_quiet(missing: f64) -> bool {
+    missing.to_bits() & 1 << 51 != 0
+}
+
 /// A sum of any doubles. As in R, it does not overflow on the way to a result that fits.
 #[derive(Clone, Copy, Default)]
 pub struct Total {
@@ -85,8 +90,7 @@ impl Total {
         if x.abs() < ENORMOUS {
             self.ordinary.add(x);
         } else if x.is_nan() {
-            let quiet = x.to_bits() & 1 << 51 != 0;
-            if !self.missing.is_nan() || (is_na_real(x) && (na_wins || quiet)) {
+            if !self.missing.is_nan() || (is_na_real(x) && (na_wins || is_quiet(x))) {
                 self.missing = x;
             }
         } else {

@@ -2,6 +2,7 @@
 
 mod large;
 mod phases;
+mod ranks;
 mod states;
 
 use std::sync::Arc;
@@ -46,6 +47,8 @@ pub struct Aggregate {
     pub sorted: bool,
     /// Columns of which each group keeps the value in its first row.
     carried: Vec<Id>,
+    /// If the rows come out of order, the column that [`ranks`] them.
+    rank: Option<Id>,
     phase: Phase,
     calls: Vec<Call>,
     memo: Memo,
@@ -94,16 +97,16 @@ impl Aggregate {
 
     fn reads(&self) -> Ids {
         let args = self.calls.iter().flat_map(|call| &call.args);
-        args.chain(&self.keys).chain(&self.carried).copied().collect()
+        args.chain(&self.keys).chain(&self.carried).chain(&self.rank).copied().collect()
     }
 
     fn is_mergeable(&self) -> bool {
         self.calls.iter().all(|call| matches!(*call.summary, Summary::Mergeable(_)))
     }
 
-    /// The keys, the carried columns and, once rows have gone to disk, their numbers.
+    /// The keys, the carried columns, the rank and, once rows have gone to disk, their numbers.
     fn labels(&self, batch: &Batch) -> Result<Batch> {
-        let ids = self.keys.iter().chain(&self.carried).copied();
+        let ids = self.keys.iter().chain(&self.carried).chain(&self.rank).copied();
         let ids: Vec<_> = ids.chain(batch.find(ROW).map(|_| ROW)).collect();
         batch.relabel(&ids, ids.iter().copied())
     }
@@ -116,10 +119,13 @@ impl Aggregate {
         let groups = memo.of("groups", &keys, rows, || Groups::by(&keys, rows))?;
         let mut result = self.labels(batch)?;
         if groups.count() != batch.rows() {
-            result = result.par_take(groups.first())?;
+            result = match self.rank {
+                Some(rank) => result.par_take(&ranks::earliest(batch.get(rank)?, &groups)?)?,
+                None => result.par_take(groups.first())?,
+            };
         }
         if !self.calls.is_empty() {
-            let mut unread: Ids = self.keys.iter().copied().chain([ROW]).collect();
+            let mut unread: Ids = self.keys.iter().copied().chain([ROW]).chain(self.rank).collect();
             self.calls.iter().flat_map(|call| &call.args).for_each(|id| _ = unread.remove(id));
             let args = batch.columns().iter().filter(|(id, _)| !unread.contains(id));
             let args = Batch::new(rows, args.cloned());
@@ -138,7 +144,7 @@ impl Aggregate {
         if self.sorted {
             self.keys.iter().map(|&id| (id, Direction::Groups)).collect()
         } else {
-            vec![(ROW, Direction::Up)]
+            vec![(self.rank.unwrap_or(ROW), Direction::Up)]
         }
     }
 
@@ -147,7 +153,10 @@ impl Aggregate {
             Some(threshold) => threshold.admit(result)?,
             None => result,
         };
-        if self.sorted { result.par_take(&order_by(&result, &self.order())?) } else { Ok(result) }
+        if !self.sorted && self.rank.is_none() {
+            return Ok(result);
+        }
+        result.par_take(&order_by(&result, &self.order())?)
     }
 
     fn of_all_rows(&self, batch: &Batch) -> Result<Batch> {
@@ -178,7 +187,10 @@ impl Aggregate {
             if part.fits(context) {
                 return self.of_held_rows(part.load(context)?, context);
             }
-            let mut result = self.labels(&part.head()?)?;
+            let mut result = self.labels(&match self.rank {
+                Some(rank) => ranks::earliest_of(&part, rank, context)?,
+                None => part.head()?,
+            })?;
             for call in &self.calls {
                 result.set(call.id, of_large_group(&call.summary, &call.args, &part, context)?);
             }
@@ -232,6 +244,15 @@ impl Node for Aggregate {
         (by_appearance && output_is_observed) || !self.calls.iter().all(is_blind)
     }
 
+    fn can_restore_order(&self) -> bool {
+        let is_orderless = |call: &Call| ranks::ORDERLESS.contains(&call.name.as_str());
+        self.phase == Phase::Whole && self.carried.is_empty() && self.calls.iter().all(is_orderless)
+    }
+
+    fn restore_order(&mut self, by: Id) {
+        self.rank = Some(by);
+    }
+
     fn note_filtered(&mut self) {
         self.filtered = true;
     }
@@ -243,7 +264,16 @@ impl Node for Aggregate {
         Some(Estimate { rows: input.rows / 4.0, grouped: input.grouped.max(input.rows), ..input })
     }
 
-    fn run(self: Box<Self>, input: Stream, keep: Arc<Ids>, context: &Context) -> Result<Stream> {
+    fn run(
+        mut self: Box<Self>,
+        mut input: Stream,
+        keep: Arc<Ids>,
+        context: &Context,
+    ) -> Result<Stream> {
+        if let Some(rank) = self.rank {
+            input = ranks::ranked(input, rank);
+            self.calls.iter_mut().for_each(|call| call.use_ranks(rank));
+        }
         let this = Arc::new(Aggregate { memo: context.memo.clone(), ..*self });
         let result =
             if this.is_mergeable() { this.of_states(input) } else { this.of_rows(input, context) };

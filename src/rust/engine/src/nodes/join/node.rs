@@ -9,7 +9,8 @@ use super::condition::{Condition, Multiple, separable};
 use super::constraints::Constraints;
 use super::hash_join::Rules;
 use super::spill;
-use super::transfer::{Order, ReadAhead, Transfer};
+use super::swap::{X_ROW, unswapped};
+use super::transfer::{Order, ReadAhead, Transfer, read_if_small};
 use crate::data::{Id, Ids};
 use crate::error::Result;
 use crate::exec::{Context, Stream};
@@ -28,6 +29,8 @@ pub struct Join {
     build_cache: Option<Rc<BuildCache>>,
     transfer: Option<Transfer>,
     read_ahead: Option<ReadAhead>,
+    /// The first table is the build side, if it turns out to have no more rows than these.
+    swap: Option<usize>,
 }
 
 impl Join {
@@ -40,6 +43,7 @@ impl Join {
             build_cache: spec.get("build_cache").optional(Spec::handle)?,
             transfer: None,
             read_ahead: None,
+            swap: None,
         })
     }
 
@@ -86,11 +90,37 @@ impl Join {
                 expr,
                 label: None,
                 optional: true,
-                keys: Some((keys, share)),
+                keys: Some(keys),
+                share: Some(share),
             });
         }
         self.transfer = Some(Transfer { order, filters });
         Ok(predicates)
+    }
+
+    /// Whether what it makes of a row of `x` depends on no other row of `x`, and nobody sees which
+    /// rows it is given.
+    pub fn is_lookup(&mut self) -> bool {
+        !self.rules.keeps.y && self.constraints.allows_filters() && !self.side.calls_host()
+    }
+
+    /// Whether it is known that no row of `x` has several matches.
+    pub fn is_to_one(&mut self) -> bool {
+        let keys = Vec::from_iter(self.keys().map(|key| key.y));
+        self.rules.multiple != Multiple::All || self.side.is_unique_by(&keys)
+    }
+
+    pub fn may_swap(&mut self) -> bool {
+        let side_first = matches!(self.transfer, Some(Transfer { order: Order::SideFirst, .. }));
+        let is_free = self.may_transfer() && !side_first && !self.constraints.is_partial;
+        is_free && self.rules.is_symmetric() && self.is_lookup() && !self.is_to_one()
+    }
+
+    /// Builds on the first table if it has at most these rows. A later node must restore the order
+    /// by [`X_ROW`], or be blind to it.
+    pub fn swap(&mut self, most_rows: usize) {
+        self.swap = Some(most_rows);
+        self.constraints.renumbered = true;
     }
 
     /// The columns of `x` and of `y` by which both tables can be partitioned.
@@ -118,12 +148,8 @@ impl Join {
 
     /// Whether it gives each row of `x` once, and adds nothing to it.
     fn is_unused(&mut self) -> bool {
-        let Rules { keeps, payload, multiple, .. } = &self.rules;
-        let is_left = keeps.matched && keeps.x && !keeps.y;
-        is_left && payload.is_empty() && self.constraints.allows_filters() && {
-            let keys = Vec::from_iter(self.keys().map(|key| key.y));
-            (*multiple != Multiple::All || self.side.is_unique_by(&keys)) && !self.side.calls_host()
-        }
+        let Rules { keeps, payload, .. } = &self.rules;
+        keeps.matched && keeps.x && payload.is_empty() && self.is_to_one() && self.is_lookup()
     }
 
     /// Whether each row of `x` is in the result, and leaving one out changes nothing else.
@@ -135,7 +161,8 @@ impl Join {
 
 impl Node for Join {
     fn describe(&self, _: &Names) -> String {
-        self.label.clone()
+        let note = if self.swap.is_some() { ", building on the first table" } else { "" };
+        format!("{}{note}", self.label)
     }
 
     fn name_columns(&self, names: &mut Names) {
@@ -143,12 +170,16 @@ impl Node for Join {
         for &(id, from) in &self.rules.payload {
             names.derive(id, |_| side.of(from));
         }
+        names.derive(X_ROW, |_| "row of the first table".to_owned());
         for column in &self.rules.merged {
             names.derive(column.id, |names| names.of(column.x));
         }
     }
 
     fn prune(&mut self, needed: &mut Ids) -> bool {
+        if self.swap.is_some() {
+            needed.remove(&X_ROW);
+        }
         let rules = &mut self.rules;
         rules.payload.retain(|column| needed.remove(&column.0));
         rules.merged.retain(|column| needed.remove(&column.id));
@@ -222,7 +253,9 @@ impl Node for Join {
         };
         let (scanned, grouped) = (x.scanned.max(y.scanned), x.grouped.max(y.grouped));
         let joined = Estimate { rows, share: x.share, scanned, grouped };
-        Some(if keeps.x || self.rules.conditions.is_empty() {
+        Some(if !keeps.matched {
+            joined.filtered(0.5)
+        } else if keeps.x || self.rules.conditions.is_empty() {
             joined
         } else {
             joined.filtered(y.share)
@@ -250,19 +283,31 @@ impl Node for Join {
     }
 
     fn run(self: Box<Self>, input: Stream, keep: Arc<Ids>, context: &Context) -> Result<Stream> {
-        let Join { side, rules, constraints, build_cache, transfer, read_ahead, .. } = *self;
+        let Join { side, rules, constraints, build_cache, transfer, read_ahead, swap, .. } = *self;
         let columns = side.output.clone();
         if let Some(build_side) =
             build_cache.as_ref().and_then(|build_cache| build_cache.find(&columns))
         {
             return rules.probe(build_side, constraints, input, keep, context);
         }
-        let input = match &transfer {
+        let mut input = match &transfer {
             Some(transfer @ Transfer { order: Order::InputFirst { most_rows }, .. }) => {
                 transfer.input_first(input, *most_rows)?
             }
             _ => input,
         };
+        if let Some(most_rows) = swap {
+            let (x, is_small) = read_if_small(input, most_rows, |_| Ok(()))?;
+            let x = if is_small { materialize(x)? } else { Materialized::Overflow(x) };
+            match x {
+                Materialized::Whole(x, reservation) => {
+                    let joined =
+                        rules.swapped(x, side.stream(context)?, constraints, keep, context);
+                    return Ok(joined?.keeping(reservation));
+                }
+                Materialized::Overflow(x) => input = unswapped(x),
+            }
+        }
         let y = match read_ahead {
             Some(read_ahead) => read_ahead.take(context),
             None => Join::read_side(side, &rules, &constraints, context)?,

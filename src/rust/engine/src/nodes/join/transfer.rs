@@ -75,19 +75,28 @@ impl Transfer {
     /// Reads `x` to its end if it is small, and gives it again from its start.
     pub fn input_first(&self, x: Stream, most_rows: usize) -> Result<Stream> {
         let context = x.context().clone();
-        let (mut batches, mut reservation) = (x.batches().fuse(), context.budget.for_work());
-        let (mut held, mut rows, mut bytes, mut small) = (Vec::new(), 0, 0, true);
-        while small && let Some(batch) = batches.next().transpose()? {
-            let size = footprint(&batch) / 2;
-            (rows, bytes) = (rows + batch.rows(), bytes + size);
-            small =
-                rows <= most_rows && bytes <= context.budget.limit() / 8 && reservation.grow(size);
-            held.push(batch);
-        }
-        if small {
-            self.fill(&held, &context)?;
-        }
-        let again = held.into_iter().map(Ok).chain(batches).map(|batch| batch.map(Morsel::Ready));
-        Ok(Stream::new(&context, again).keeping(reservation))
+        Ok(read_if_small(x, most_rows, |batches| self.fill(batches, &context))?.0)
     }
+}
+
+/// If `x` is small, shows all its batches to `visit`. Gives `x` from its start, and whether it was.
+pub fn read_if_small(
+    x: Stream,
+    most_rows: usize,
+    visit: impl FnOnce(&[Batch]) -> Result<()>,
+) -> Result<(Stream, bool)> {
+    let context = x.context().clone();
+    let (mut batches, mut reservation) = (x.batches().fuse(), context.budget.for_work());
+    let (mut held, mut rows, mut bytes, mut small) = (Vec::new(), 0, 0, true);
+    while small && let Some(batch) = batches.next().transpose()? {
+        let size = footprint(&batch) / 2;
+        (rows, bytes) = (rows + batch.rows(), bytes + size);
+        small = rows <= most_rows && bytes <= context.budget.limit() / 8 && reservation.grow(size);
+        held.push(batch);
+    }
+    if small {
+        visit(&held)?;
+    }
+    let again = held.into_iter().map(Ok).chain(batches).map(|batch| batch.map(Morsel::Ready));
+    Ok((Stream::new(&context, again).keeping(reservation), small))
 }
