@@ -61,6 +61,7 @@
 #' * After an outer join, a missing value from a native `quantile()` has no name, where dplyr's
 #'   keeps its `"50%"`.
 #' * On Spark, a [mill_udf()] that draws random numbers has a stream for each partition.
+#' * The median of values that include both `0` and `-0` may be the other of the two.
 #' * Where arithmetic combines `NA` with `NaN`, either may result, as in R itself.
 #'
 #' @section Limits:

@@ -52,15 +52,16 @@ test_that("a swapped join keeps dplyr's choice between NA and NaN, and between 0
     k = sample(6, 600, TRUE),
     g = sample(150, 600, TRUE),
     v = sample(c(NA, NaN, Inf, -Inf, 1), 600, TRUE),
-    zero = sample(c(0, -0), 600, TRUE)
+    zero = sample(c(0, -0), 600, TRUE),
+    w = sample(c(0, -0, 1), 600, TRUE)
   )
   for (settings in list(list(), list(batch_rows = 50), list(batch_rows = 50, memory_limit = 1e5))) {
     con <- do.call(mill_connect, settings)
     withr::defer(mill_disconnect(con))
     expect_swapped(con = con, x = x, function(x) {
       inner_join(x, y, by = "k") |>
-        summarise(v = sum(v), .by = c(g, zero)) |>
-        mutate(nan = is.nan(v), sign = 1 / zero)
+        summarise(made = sum(v * 2), v = sum(v), low = min(w), top = max(w), .by = c(g, zero)) |>
+        mutate(across(c(made, v), is.nan), across(c(zero, low, top), \(x) 1 / x))
     })
   }
 })

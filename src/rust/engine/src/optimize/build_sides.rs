@@ -42,7 +42,7 @@ pub fn choose(plan: &mut Plan, observed: bool) {
 fn most_rows(x: Estimate, join: &mut Join) -> Option<usize> {
     let y = join.side_plan().estimate()?;
     let pays = y.rows >= LARGE_ROWS && 2.0 * x.rows <= y.rows;
-    let most = if Path::BuildSides.taken(false) { usize::MAX } else { y.scanned as usize / 2 };
+    let most = if Path::BuildSides.taken(false) { usize::MAX } else { y.rows as usize / 2 };
     (Path::BuildSides.taken(pays) && join.may_swap()).then_some(most.min(MOST_NUMBERED))
 }
 

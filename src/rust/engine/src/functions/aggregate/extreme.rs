@@ -1,6 +1,6 @@
 //! `min()` and `max()` of numbers.
 
-use super::{Entry, Mergeable, Summary};
+use super::{Entry, Mergeable, Summary, ranked};
 use crate::data::{Column, NA_INT, is_na_real, to_real};
 use crate::error::Result;
 use crate::keys::Groups;
@@ -16,6 +16,7 @@ pub const FUNCTIONS: &[Entry<Summary>] = &[
 ];
 
 /// The state is the best value as a double, and the widest kind of value seen.
+#[derive(Clone, Copy)]
 struct Extreme {
     /// 1 for the greatest, -1 for the least.
     sign: f64,
@@ -77,6 +78,10 @@ impl Mergeable for Extreme {
             Column::Double(best.iter().map(|state| state.0).collect()),
             Column::Integer(kinds.into()),
         ])
+    }
+
+    fn ranked(&self) -> Option<Box<dyn Mergeable>> {
+        Some(ranked::extreme(*self))
     }
 
     fn finish(&self, states: &[Column]) -> Result<Column> {

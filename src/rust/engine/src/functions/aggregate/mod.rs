@@ -5,7 +5,7 @@ mod extreme;
 mod moments;
 mod pick;
 mod quantile;
-mod ranked_sum;
+mod ranked;
 mod sum;
 pub mod total;
 

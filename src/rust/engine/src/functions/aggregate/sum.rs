@@ -2,9 +2,8 @@
 
 use std::any::Any;
 
-use super::ranked_sum::RankedSum;
 use super::total::{Compensated, Lanes, Total};
-use super::{Entry, Mergeable, Summary, Use, add_counts, rows_of, whole_numbers};
+use super::{Entry, Mergeable, Summary, Use, add_counts, ranked, rows_of, whole_numbers};
 use crate::data::{Cell, Column, NA_INT, NA_REAL};
 use crate::error::Result;
 use crate::keys::Groups;
@@ -20,9 +19,10 @@ pub const FUNCTIONS: &[Entry<Summary>] = &[
 ];
 
 /// The state is a count, the four parts of a [`Total`], and whether any term was a double.
-pub(super) struct Sum {
-    pub mean: bool,
-    pub na_rm: bool,
+#[derive(Clone, Copy)]
+struct Sum {
+    mean: bool,
+    na_rm: bool,
 }
 
 /// The sum of each group, in the quickest form that holds it.
@@ -223,7 +223,7 @@ impl Mergeable for Sum {
     }
 
     fn ranked(&self) -> Option<Box<dyn Mergeable>> {
-        (!self.mean && !self.na_rm).then(|| Box::new(RankedSum) as _)
+        (!self.mean && !self.na_rm).then(|| ranked::sum(*self))
     }
 
     fn of(&self, args: &[Column], groups: &Groups) -> Result<Column> {
