@@ -98,3 +98,20 @@ test_that("windows that run side by side give way to any memory limit", {
     expect_null(departure_on(con, windows, data), label = limit)
   }
 })
+
+test_that("text that repeats is written to the same bytes with or without its dictionary", {
+  data <- tibble(
+    few = rep_len(c("b", NA, "", "\u00e9", "a"), 3000),
+    many = paste("row", 1:3000),
+    none = NA_character_
+  )
+  # The halves have dictionaries of their own, which the sort joins with their repeats.
+  table <- arrange(union_all(as_mill(data), as_mill(data[3000:1, ])), many)
+  written <- function(taken) {
+    local_fast_paths(taken, "repeated_strings")
+    path <- mill_write_parquet(table, withr::local_tempfile())
+    expect_identical(collect(mill_read_parquet(path)), collect(table))
+    readBin(path, "raw", file.size(path))
+  }
+  expect_identical(written(TRUE), written(FALSE))
+})

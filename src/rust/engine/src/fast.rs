@@ -73,6 +73,8 @@ paths! {
     TopKThreshold = "top_k_threshold",
     /// Parquet's pages are decoded straight into R's layout, and not through Arrow's.
     DirectPages = "direct_pages",
+    /// Text that repeats goes to the Parquet writer as a dictionary.
+    RepeatedStrings = "repeated_strings",
     /// A Parquet scan tests its predicates first, and decodes only the rows that pass.
     LateRows = "late_rows",
     /// A Parquet scan skips the row groups whose Bloom filters lack the values that it wants.

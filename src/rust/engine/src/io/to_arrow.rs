@@ -13,6 +13,7 @@ use arrow_schema::{ArrowError, DataType, Field, FieldRef, Fields, TimeUnit};
 use super::types::RType;
 use crate::data::{Cell, Cells, Column, NA_INT, Nested, Objects, Text, is_na_real};
 use crate::error::{Error, Result};
+use crate::fast::Path;
 use crate::task::warn;
 
 pub fn data_type(r_type: &RType) -> DataType {
@@ -83,6 +84,22 @@ fn strings(text: &Text) -> Result<ArrayRef> {
             Err(invalid(cause))
         }
     }
+}
+
+/// Short strings that repeat, as a dictionary, of which a writer need look at each entry only once.
+pub fn repeated_strings(column: &Column) -> Option<ArrayRef> {
+    let text = column.text().ok()?;
+    let repeats = 2 * text.dictionary.codes() <= text.codes.len();
+    if !Path::RepeatedStrings.taken(repeats && text.string_bytes() <= 256) {
+        return None;
+    }
+    let first = |first: &[u32]| text.codes.iter().map(|&code| first[code as usize]).collect();
+    let codes = text.dictionary.canonical().map_or_else(|| text.codes.clone(), first);
+    let text = text.with_codes(codes).compact();
+    let entries = strings(&text.with_codes((1..text.dictionary.codes() as u32).collect())).ok()?;
+    let keys = text.codes.iter().map(|&code| code.max(1) as i32 - 1).collect();
+    let keys = Int32Array::new(keys, nulls(&text.codes, |code| code == 0));
+    Some(Arc::new(DictionaryArray::try_new(keys, entries).ok()?))
 }
 
 /// Days or microseconds. Infinity becomes the greatest count, as in DuckDB.

@@ -115,7 +115,8 @@ fn split<const N: usize>(
     for (at, &(_, mixed)) in bins[0].iter().enumerate() {
         let part: [Spool; N] = std::array::from_fn(|input| bins[input][at].0.clone());
         if mixed && !part[0].fits(&context) {
-            let inputs = std::array::from_fn(|i| (part[i].clone().stream(&context), keys[i]));
+            let inputs =
+                std::array::from_fn(|i| (part[i].clone().in_full_batches(&context), keys[i]));
             // Parts that are smaller than they need be are more runs to merge.
             let times = (part[0].bytes() / context.budget.partition_bytes().max(1)).max(1);
             let more = (times.saturating_add(times / 4).ilog2() + 1).min(FAN_OUT_BITS);

@@ -60,6 +60,28 @@ impl Spool {
         self.stream_only(None, context)
     }
 
+    /// As [`Spool::stream`], with small batches joined, so that each is worth a task of the pool.
+    pub fn in_full_batches(self, context: &Context) -> Stream {
+        let (full, mut batches) = (context.batch_size(), self.0.into_iter().peekable());
+        let next = move || {
+            let first = batches.next()?;
+            let (mut rows, mut bytes, mut run) = (first.rows(), first.bytes(), vec![first]);
+            while let Some(more) =
+                batches.next_if(|x| full.holds(rows + x.rows(), bytes + x.bytes()))
+            {
+                (rows, bytes) = (rows + more.rows(), bytes + more.bytes());
+                run.push(more);
+            }
+            Some(Ok(Morsel::pending(run.iter().map(SpooledBatch::effort).sum(), move |emit| {
+                let loaded = run.iter().map(SpooledBatch::load).collect::<Result<Vec<_>>>()?;
+                let joined = Batch::concat(&loaded)?;
+                drop(loaded);
+                emit(joined)
+            })))
+        };
+        Stream::new(context, std::iter::from_fn(next))
+    }
+
     /// Reads only these columns, of those that it has.
     pub fn select(&self, ids: Ids, context: &Context) -> Stream {
         self.clone().stream_only(Some(Arc::new(ids)), context)

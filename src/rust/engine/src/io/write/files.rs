@@ -30,13 +30,28 @@ pub fn unwritable(path: &str, cause: impl std::fmt::Display) -> Error {
     Error::user("file", format!("Can't write '{path}': {cause}."))
 }
 
+/// Lets the disk work while the query does, so that there is little to wait for at the end.
+#[cfg(target_os = "linux")]
+fn start_syncing(file: &std::fs::File) {
+    use std::os::fd::AsRawFd;
+    // SAFETY: the descriptor is open, and the call touches no memory of this process.
+    unsafe { libc::sync_file_range(file.as_raw_fd(), 0, 0, libc::SYNC_FILE_RANGE_WRITE) };
+}
+
 impl Destination {
     /// A file is open only while it is written to, so that there can be thousands.
     fn append(&self, path: &Path, bytes: &[u8], last: bool) -> Result<()> {
         let append = || {
             let mut file = OpenOptions::new().append(true).open(path)?;
             file.write_all(bytes)?;
-            if last { file.sync_data() } else { Ok(()) }
+            if last {
+                return file.sync_data();
+            }
+            #[cfg(target_os = "linux")]
+            if bytes.len() >= 1 << 20 {
+                start_syncing(&file);
+            }
+            Ok(())
         };
         append().map_err(|e| unwritable(&self.shown, e))
     }

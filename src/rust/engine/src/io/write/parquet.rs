@@ -17,7 +17,7 @@ use super::{Format, Output, factor, refused};
 use crate::data::{Batch, Column};
 use crate::error::Result;
 use crate::io::note;
-use crate::io::to_arrow::array_of;
+use crate::io::to_arrow::{array_of, repeated_strings};
 use crate::io::types::RType;
 use crate::spec::Spec;
 
@@ -69,12 +69,13 @@ impl Parquet {
 }
 
 impl Format for Parquet {
-    type Group = Vec<Chunk>;
+    /// Its columns, and about their bytes.
+    type Group = (Vec<Chunk>, usize);
     type State = ParquetFile;
     const BATCHES: usize = 4;
 
     fn encode(&self, batches: &[Batch]) -> Result<Self::Group> {
-        let mut chunks = Vec::<Chunk>::new();
+        let (mut chunks, mut size) = (Vec::<Chunk>::new(), 0);
         let mut encoders = Vec::new().into_iter();
         let columns = self.arrow.columns.iter().zip(self.arrow.schema.fields());
         for (at, (output, field)) in columns.enumerate() {
@@ -88,13 +89,16 @@ impl Format for Parquet {
                 let column = self.descriptor.column(chunks.len());
                 let (bytes, about) =
                     factor::chunk(codes.cells()?, levels, column).map_err(refused)?;
+                size += bytes.len();
                 chunks.push(Box::new(move |group| group.append_column(&bytes, about)));
                 encoders.next();
                 continue;
             }
             let mut own = Vec::new();
             for batch in batches {
-                let array = output.with(batch, |column| array_of(column, &output.r_type))?;
+                let array = output.with(batch, |column| {
+                    repeated_strings(column).map_or_else(|| array_of(column, &output.r_type), Ok)
+                })?;
                 let leaves = compute_leaves(field, &array).map_err(refused)?;
                 own.extend(encoders.by_ref().take(leaves.len() - own.len()));
                 for (leaf, encoder) in leaves.iter().zip(&mut own) {
@@ -103,17 +107,20 @@ impl Format for Parquet {
             }
             for encoder in own {
                 let chunk = encoder.close().map_err(refused)?;
+                size += chunk.close().bytes_written as usize;
                 chunks.push(Box::new(|group| chunk.append_to_row_group(group)));
             }
         }
-        Ok(chunks)
+        Ok((chunks, size))
     }
 
     fn begin(&self) -> Result<ParquetFile> {
         Ok(start(&self.arrow.schema, &self.properties)?.0)
     }
 
-    fn append(&self, file: &mut ParquetFile, chunks: Self::Group) -> Result<Vec<u8>> {
+    fn append(&self, file: &mut ParquetFile, (chunks, size): Self::Group) -> Result<Vec<u8>> {
+        // The writer's own buffer may still hold some bytes of the group before.
+        file.inner_mut().reserve(size + (8 << 10));
         let mut group = file.next_row_group().map_err(refused)?;
         chunks.into_iter().try_for_each(|chunk| chunk(&mut group)).map_err(refused)?;
         group.close().map_err(refused)?;

@@ -175,7 +175,7 @@ impl Aggregate {
         let states = Stream::new(context, morsels);
         by_key(numbered(states), &self.keys, self.order(), |part: Spool| {
             let mut merged = None;
-            for chunk in chunks(part.stream(context), context.budget.partition_bytes()) {
+            for chunk in chunks(part.in_full_batches(context), context.budget.partition_bytes()) {
                 let (this, chunk) = (self.clone(), chunk?);
                 let (effort, both) = (chunk.effort(), merged.into_iter().chain([chunk]).collect());
                 merged = Some(context.offload(effort, move || this.merge(both))?);

@@ -140,7 +140,8 @@ impl Parts {
             }
             let small = (x.fits(context) && !y.fits(context)).then(|| x.clone().load(context));
             let joined = small.map(|x| self.in_one_pass(&x?, &y)).transpose()?.flatten();
-            merger.add(joined.map_or_else(|| self.join_part(x.stream(context), y), Ok)?)?;
+            merger
+                .add(joined.map_or_else(|| self.join_part(x.in_full_batches(context), y), Ok)?)?;
         }
         merger.finish()
     }
