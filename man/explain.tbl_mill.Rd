@@ -19,16 +19,17 @@
 }
 \description{
 Prints a line for each node, in the order that rows flow, marked \code{native} or \code{R}. An \code{R} line
-says why the engine does not run it. Nothing is read, and none of your functions is called, so
-verbs that follow a function whose columns are not yet known are shown as they were written.
-What R has already evaluated on data in memory comes first: see \link{mill_values}.
+says why the engine does not run it. The query does not run, and none of your functions is
+called, so verbs that follow a function whose columns are not yet known are shown as they were
+written. What R has already evaluated on data in memory comes first: see \link{mill_values}.
 }
 \details{
 It is the plan as the optimiser left it. The second table of a join or a union is indented above
-it, and a join builds its hash table from that one. Filters stand where they run. An "early copy"
-drops rows ahead of a filter that must stay where it was written, and "among the keys of a join"
-is a filter that the other side of a join fills as the query runs. Guesses at the number of rows
-are shown where they change, in plans that read 1,000 rows or more.
+it. A join builds its hash table from that one, unless it says "building on the first table".
+Filters stand where they run. An "early copy" drops rows ahead of a filter that must stay where
+it was written, and "among the keys of a join" is a filter that the other side of a join fills as
+the query runs. Estimates of the number of rows come from the footers of files and from samples
+of tables in memory. They are shown where they change, in plans that read 1,000 rows or more.
 }
 \examples{
 library(dplyr)

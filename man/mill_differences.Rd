@@ -75,6 +75,7 @@ together, and so without attributes that differ by group, such as the centre fro
 \item After an outer join, a missing value from a native \code{quantile()} has no name, where dplyr's
 keeps its \code{"50\%"}.
 \item On Spark, a \code{\link[=mill_udf]{mill_udf()}} that draws random numbers has a stream for each partition.
+\item The median of values that include both \code{0} and \code{-0} may be the other of the two.
 \item Where arithmetic combines \code{NA} with \code{NaN}, either may result, as in R itself.
 }
 }
