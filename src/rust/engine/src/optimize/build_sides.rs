@@ -42,7 +42,8 @@ pub fn choose(plan: &mut Plan, observed: bool) {
 fn most_rows(x: Estimate, join: &mut Join) -> Option<usize> {
     let y = join.side_plan().estimate()?;
     let pays = y.rows >= LARGE_ROWS && 2.0 * x.rows <= y.rows;
-    let most = if Path::BuildSides.taken(false) { usize::MAX } else { y.rows as usize / 2 };
+    let is_forced = Path::BuildSides.taken(false);
+    let most = if is_forced { usize::MAX } else { y.rows as usize / 2 };
     (Path::BuildSides.taken(pays) && join.may_swap()).then_some(most.min(MOST_NUMBERED))
 }
 
@@ -63,12 +64,10 @@ mod tests {
 
     fn summary(function: &str) -> Spec {
         let options = fields([("n", numbers([1]))]);
-        let call = [("fn", string(function)), ("args", numbers([3]))];
-        let [name, args] = call.clone();
-        let call = if function == "nth" {
-            fields([name, args, ("options", options)])
-        } else {
-            fields(call)
+        let (name, args) = (("fn", string(function)), ("args", numbers([3])));
+        let call = match function {
+            "nth" => fields([name, args, ("options", options)]),
+            _ => fields([name, args]),
         };
         fields([
             ("op", string("aggregate")),

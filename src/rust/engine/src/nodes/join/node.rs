@@ -9,8 +9,8 @@ use super::condition::{Condition, Multiple, separable};
 use super::constraints::Constraints;
 use super::hash_join::Rules;
 use super::spill;
-use super::swap::{X_ROW, unswapped};
-use super::transfer::{Order, ReadAhead, Transfer, read_if_small};
+use super::swap::{X_ROW, materialize_if_small, unswapped};
+use super::transfer::{Order, ReadAhead, Transfer};
 use crate::data::{Id, Ids};
 use crate::error::Result;
 use crate::exec::{Context, Stream};
@@ -297,9 +297,7 @@ impl Node for Join {
             _ => input,
         };
         if let Some(most_rows) = swap {
-            let (x, is_small) = read_if_small(input, most_rows, |_| Ok(()))?;
-            let x = if is_small { materialize(x)? } else { Materialized::Overflow(x) };
-            match x {
+            match materialize_if_small(input, most_rows)? {
                 Materialized::Whole(x, reservation) => {
                     let joined =
                         rules.swapped(x, side.stream(context)?, constraints, keep, context);

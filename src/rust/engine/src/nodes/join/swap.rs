@@ -9,9 +9,11 @@ use std::sync::Arc;
 use super::condition::{Condition, Multiple, Op};
 use super::constraints::Constraints;
 use super::hash_join::{Keeps, Rules};
+use super::transfer::read_if_small;
 use crate::data::{Batch, Column, Id, Ids};
 use crate::error::Result;
 use crate::exec::{Context, Stream};
+use crate::spill::{Materialized, materialize};
 
 /// The number of a row of the first table. The ids after it are for the keys of the second.
 pub const X_ROW: Id = 3 << 30;
@@ -50,6 +52,12 @@ impl Rules {
         let build_side = rules.build(x, context)?;
         rules.probe(build_side, constraints, y, keep, context)
     }
+}
+
+/// The whole first table, unless it has more than `most_rows` or does not fit.
+pub(super) fn materialize_if_small(x: Stream, most_rows: usize) -> Result<Materialized> {
+    let (x, is_small) = read_if_small(x, most_rows, |_| Ok(()))?;
+    if is_small { materialize(x) } else { Ok(Materialized::Overflow(x)) }
 }
 
 /// For a first table that turned out too large: the join keeps its order, so every number is 0.
